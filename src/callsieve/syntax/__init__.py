@@ -1,0 +1,1 @@
+"""Pattern text to syntax tree."""
