@@ -40,6 +40,10 @@ def _offset(item: Any) -> int:
     return int(item.end_pos - len(item.lstrip()))
 
 
+def _implied_role(names: tuple[str, ...]) -> str | None:
+    return next((nodes.ROLE_OF_FIELD[name] for name in names if name in nodes.ROLE_OF_FIELD), None)
+
+
 class TreeBuilder:
     def __init__(self, source: str) -> None:
         self._source = source
@@ -184,6 +188,11 @@ class TreeBuilder:
                 if any(name in other.names for other in fields):
                     raise self._fault(f"the field {name!r} is declared twice", member, "remove one")
             fields.append(field)
+        # A role given with "as" is taken from the field that has it only by its name.
+        claimed = {field.role for field in fields if field.role != _implied_role(field.names)}
+        for index, field in enumerate(fields):
+            if field.role in claimed and field.role == _implied_role(field.names):
+                fields[index] = field._replace(role=None)
         return nodes.Record(tuple(fields), bang is not None)
 
     def _member(self, head: Any, question: Token | None, written: Any, role: Token | None) -> nodes.Field:
@@ -191,10 +200,9 @@ class TreeBuilder:
             if term.data not in ("named", "constant"):
                 raise self._fault("expected a field's name", term, "write {field:type}; a map is one type in braces")
         names = tuple(self._string(term.children[0]) for term in head.children)
-        implied = next((nodes.ROLE_OF_FIELD[name] for name in names if name in nodes.ROLE_OF_FIELD), None)
         return nodes.Field(
             names,
             self._visit(written) if written else None,
             question is not None,
-            self._known("role", role.strip(), role, _ROLES) if role else implied,
+            self._known("role", role.strip(), role, _ROLES) if role else _implied_role(names),
         )

@@ -75,7 +75,9 @@ def _reworded(error: lark.UnexpectedToken | lark.UnexpectedCharacters, source: s
     accepted = parser.accepts()
     if "TEXT" in accepted:  # so that what is already closed leaves the stack
         parser.feed_token(lark.Token("TEXT", ""))
-    opened = {token.type: token.start_pos or 0 for token in parser.parser_state.value_stack if type(token) is lark.Token}
+    opened = {
+        token.type: token.start_pos or 0 for token in parser.parser_state.value_stack if type(token) is lark.Token
+    }
     at_end = isinstance(error, lark.UnexpectedToken) and error.token.type == "$END"
     offset = len(source) if at_end else len(source) - len(source[error.pos_in_stream :].lstrip())
 

@@ -1,0 +1,50 @@
+"""Split a language model's raw output, token by token, into text, reasoning and tool calls."""
+
+from callsieve.catalog import formats, load
+from callsieve.engine.events import (
+    ArgumentsDelta,
+    Call,
+    CallAborted,
+    CallStart,
+    Event,
+    Incomplete,
+    Malformed,
+    Problem,
+    Reasoning,
+    Text,
+    Value,
+)
+from callsieve.engine.limits import Limits
+from callsieve.engine.matcher import Matcher
+from callsieve.errors import Error, FormatError, MissingExtraError, PatternError, ToolError, UsageError
+from callsieve.format import Format, compile
+from callsieve.result import Result
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ArgumentsDelta",
+    "Call",
+    "CallAborted",
+    "CallStart",
+    "Error",
+    "Event",
+    "Format",
+    "FormatError",
+    "Incomplete",
+    "Limits",
+    "Malformed",
+    "Matcher",
+    "MissingExtraError",
+    "PatternError",
+    "Problem",
+    "Reasoning",
+    "Result",
+    "Text",
+    "ToolError",
+    "UsageError",
+    "Value",
+    "compile",
+    "formats",
+    "load",
+]

@@ -1,0 +1,5 @@
+import sys
+
+from callsieve.cli import main
+
+sys.exit(main())

@@ -1,0 +1,169 @@
+"""Looks ahead in the graph of steps, so that the machine can rule paths out by their next character."""
+
+from __future__ import annotations
+
+from callsieve.engine import codes
+from callsieve.engine.charset import CharSet
+from callsieve.engine.program import Step
+from callsieve.engine.python_scanner import PythonScanner
+from callsieve.syntax.nodes import WHITESPACE
+
+LONGEST_KEY = 256
+_LONGEST_OPENER = 24
+_MOST_OPENERS = 200
+_KEY_CLOSERS = "<>\"'"
+_JSON_STARTS = {
+    codes.STRING: '"',
+    codes.INTEGER: "-0123456789",
+    codes.BOOLEAN: "tf",
+    codes.NULL: "n",
+    codes.ARRAY: "[",
+    codes.OBJECT: "{",
+}
+_DIALECT_STARTS = {codes.BOOLEAN: "TF", codes.NULL: "N"}
+_PYTHON_STARTS = {codes.STRING: "'rRuU", codes.INTEGER: "+.", codes.ARRAY: "("}
+
+
+def successors(step: Step) -> tuple[Step, ...]:
+    if step.op == codes.CHOICE:
+        return step.options
+    if step.op in (codes.MATCH, codes.LOOK_END, codes.FAIL):
+        return ()
+    return (step.next, step.body) if step.op == codes.LOOK else (step.next,)
+
+
+def prune(steps: list[Step], entries: list[Step]) -> list[Step]:
+    """Cut off the paths that can never match, and number the steps that remain in the order of a reading."""
+    before: dict[Step, list[Step]] = {step: [] for step in steps}
+    for step in steps:
+        for successor in successors(step)[:1] if step.op == codes.LOOK else successors(step):
+            before[successor].append(step)
+    # A CUT counts: a path that fails after one has still ended its raw hole.
+    waiting = [step for step in steps if step.op in (codes.MATCH, codes.STREAM, codes.LOOK_END, codes.CUT)]
+    live = set(waiting)
+    while waiting:
+        for step in before[waiting.pop()]:
+            if step not in live:
+                live.add(step)
+                waiting.append(step)
+    kept: dict[Step, None] = {}
+    waiting = entries[::-1]
+    while waiting:
+        step = waiting.pop()
+        if step not in kept:
+            step.number = len(kept)
+            kept[step] = None
+            step.options = tuple(option for option in step.options if option in live)
+            waiting.extend(reversed(successors(step)))
+    return list(kept)
+
+
+def _leading(start: Step, through: tuple[int, ...] = ()) -> list[Step]:
+    """The steps that may meet the next character, and the steps on the way that cannot be looked through."""
+    found, waiting, seen = [], [start], set()
+    while waiting:
+        step = waiting.pop()
+        if step in seen:
+            continue
+        seen.add(step)
+        if step.op == codes.CHOICE:
+            waiting.extend(step.options)
+        elif step.op in (codes.ID_START, codes.ID_END, codes.GIVEN, *through):
+            waiting.append(step.next)
+        else:
+            found.append(step)
+            if step.op == codes.LOOK:
+                waiting.append(step.next if step.negative else step.body)
+    return found
+
+
+def _json_starts(step: Step) -> str:
+    tables = [_JSON_STARTS]
+    if step.dialect is not None:
+        quote = {codes.STRING: step.settings.get("quote", "")[:1]}
+        tables += [_DIALECT_STARTS, _PYTHON_STARTS if step.dialect is PythonScanner else quote]
+    return "".join(chars for table in tables for kind, chars in table.items() if step.shape.kinds & kind)
+
+
+def first_characters(start: Step) -> str | None:
+    """The characters with which a path from `start` can go on; None for any."""
+    chars = set()
+    for step in _leading(start):
+        if step.op in (codes.LOOK, codes.FAIL):
+            continue
+        if step.skips or step.op == codes.SPACE:
+            chars.update(WHITESPACE)
+        if step.op == codes.LITERAL:
+            chars.add(step.text[0])
+        elif step.op == codes.JSON:
+            chars.update(_json_starts(step))
+        elif step.op == codes.LINE_BREAK:
+            chars.add("\n")
+        elif step.op not in (codes.SPACE, codes.AT_END):
+            return None
+    return "".join(sorted(chars))
+
+
+def add_tables(steps: list[Step]) -> None:
+    sets: dict[str | None, CharSet] = {}
+
+    def charset(chars: str | None) -> CharSet:
+        if chars not in sets:
+            sets[chars] = CharSet(chars)
+        return sets[chars]
+
+    for step in steps:
+        if step.op == codes.CHOICE:
+            _add_choice_table(step)
+        elif step.op in (codes.RAW, codes.STREAM):
+            step.stops = charset(first_characters(step.next))
+        elif step.op == codes.WORD:
+            leading = _leading(step.next, (codes.CUT, codes.SETTLE))
+            follow = "".join(sorted({other.text[0] for other in leading if other.op == codes.LITERAL}))
+            if step.role == codes.ARGUMENT_KEY and set(follow) & set(_KEY_CLOSERS):
+                step.op = codes.KEY
+                step.limit = LONGEST_KEY
+                step.stops = charset(follow + "<\r\n")
+            else:
+                step.text = "".join(char for char in follow if char.isalnum() or char in "_.:/-")
+                step.announces = step.announces and not step.text
+
+
+def _add_choice_table(step: Step) -> None:
+    leading = _leading(step)
+    # A fork is better made after whitespace, when the next character can decide it.
+    step.skips = all(other.skips and other.op < codes.SETTLE and other.op != codes.LINE_BREAK for other in leading)
+    step.marked = any(other.marked for other in leading)
+    firsts = [(option, first_characters(option)) for option in step.options]
+    step.otherwise = tuple(option for option, chars in firsts if chars is None)
+    for char in {char for _, chars in firsts for char in chars or ""}:
+        step.viable[char] = tuple(option for option, chars in firsts if chars is None or char in chars)
+
+
+def opener_words(entry: Step) -> set[str] | None:
+    """Visible text with which every match starts; None if a match may start with anything.
+
+    A word ends before any step whose failure has an effect, so that a candidate which is started on a part of a word,
+    at the end of a chunk, leaves no trace.
+    """
+    chars = first_characters(entry)
+    if chars is None:
+        return None
+    words, waiting, seen = set(), [(entry, "")], set()
+    while waiting:
+        if len(seen) > _MOST_OPENERS * 10 or len(words) > _MOST_OPENERS:
+            return set(chars)
+        place = waiting.pop()
+        if place in seen:
+            continue
+        seen.add(place)
+        step, word = place
+        if step.marked or step.charged or step.op not in (codes.LITERAL, codes.CHOICE) or len(word) >= _LONGEST_OPENER:
+            if word or step.op != codes.CHOICE or step.charged:
+                words.update([word[:_LONGEST_OPENER]] if word else first_characters(step) or "")
+                continue
+        if step.op == codes.LITERAL:
+            waiting.append((step.next, word + step.text))
+        else:
+            waiting.extend((option, word) for option in step.options)
+    return words

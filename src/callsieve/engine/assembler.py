@@ -1,0 +1,191 @@
+"""Puts what a match captured together into calls and values."""
+
+from __future__ import annotations
+
+from json import JSONDecoder
+from json.encoder import encode_basestring
+from typing import TYPE_CHECKING, Any
+
+from callsieve.engine.codes import ARGUMENT, ARGUMENT_KEY, ARGUMENTS, ID, IF_COMPLETE, NAME
+from callsieve.engine.escapes import Unescaper
+from callsieve.engine.events import Call, Event, Value
+from callsieve.engine.json_scanner import CallSpan, JsonScanner, Rules
+from callsieve.engine.program import Step
+from callsieve.engine.raw_values import read_raw, strict_json
+from callsieve.engine.tape import Tape
+
+if TYPE_CHECKING:
+    from callsieve.engine.offered import ValueSchema
+
+_decode: Any = JSONDecoder().scan_once  # type: ignore[attr-defined]
+
+
+class Capture:
+    """What a hole took: `text` for a word or a key, `scanner` for JSON, and only its place for raw text."""
+
+    __slots__ = ("end", "scanner", "start", "step", "text")
+
+    def __init__(self, step: Step, start: int, end: int, text: str, scanner: JsonScanner | None) -> None:
+        self.step = step
+        self.start = start
+        self.end = end
+        self.text = text
+        self.scanner = scanner
+
+
+class Draft:
+    """A call being put together; with no name, a value."""
+
+    __slots__ = ("closed", "id", "key", "name", "parts", "size")
+
+    def __init__(self) -> None:
+        self.name: str | None = None
+        self.id: str | None = None
+        self.key = ""
+        self.parts: list[str] = []  # JSON text
+        self.size = 0
+        self.closed = False
+
+    def write(self, json: str) -> None:
+        self.parts.append(json)
+        self.size += len(json)
+
+    def close(self) -> None:
+        if not self.closed:
+            self.closed = True
+            self.write("}" if self.parts else "{}")
+
+
+class Assembler:
+    def __init__(self, tape: Tape, rules: Rules) -> None:
+        self._tape = tape
+        self._rules = rules
+        self.drafts: list[Draft] = []
+        self.calls: list[Draft] = []  # those that have a name
+        self.latest: Draft | None = None  # the one that more captures may join
+
+    def add(self, capture: Capture) -> None:
+        """A part that the latest call already has begins the next call."""
+        role = capture.step.role
+        draft = self.latest
+        scanner = capture.scanner
+        if role == NAME:
+            if draft is None or draft.name is not None:
+                draft = self._begin()
+            draft.name = capture.text
+            self.calls.append(draft)
+        elif role == ID:
+            if draft is None or draft.id is not None:
+                draft = self._begin()
+            draft.id = capture.text
+        elif role == ARGUMENT_KEY:
+            if draft is None or draft.closed:
+                draft = self._begin()
+            escapes = capture.step.settings.get("escapes")
+            draft.key = Unescaper(escapes).feed(capture.text, True) if escapes else capture.text
+            draft.write(f"{', ' if draft.parts else '{'}{encode_basestring(draft.key)}: ")
+        elif role == ARGUMENT and draft is not None:
+            draft.write(self._json_of(capture, self.schema_of_value()))
+        elif role == ARGUMENTS and scanner is not None:
+            self._add_arguments(self._begin() if draft is None or draft.parts else draft, self._json_of(capture, None))
+        elif scanner is None or not self._add_calls(scanner):
+            self._add_value(self._json_of(capture, None))
+
+    def schema_of_value(self) -> ValueSchema | None:
+        draft = self.latest
+        if self._rules.offered is None or draft is None or draft.name is None:
+            return None
+        return self._rules.offered.schema(draft.name).field(draft.key)
+
+    def may_be_call(self, span: CallSpan, marked: bool) -> bool:
+        if span.name is None:
+            return False
+        offered = self._rules.offered
+        return span.mode != IF_COMPLETE or (
+            span.opener == "{" and (marked or offered is None or span.name in offered.names)
+        )
+
+    def events(self, first_index: int) -> list[Event]:
+        """Raises RecursionError if the caller's stack leaves no room to decode a value."""
+        if self.latest is not None:
+            self.latest.close()
+        events: list[Event] = []
+        for draft in self.drafts:
+            json = "".join(draft.parts)
+            if draft.name is None:
+                events.append(Value(_load(json)))
+                continue
+            call = Call(first_index, draft.id, draft.name, _load(json), json)
+            call._offered = self._rules.offered
+            events.append(call)
+            first_index += 1
+        return events
+
+    def _begin(self) -> Draft:
+        if self.latest is not None:
+            self.latest.close()
+        draft = Draft()
+        self.latest = draft
+        self.drafts.append(draft)
+        return draft
+
+    def _json_of(self, capture: Capture, schema: ValueSchema | None) -> str:
+        scanner = capture.scanner
+        if scanner is not None:
+            return scanner.json_text(scanner.start, scanner.end)
+        return read_raw(self._tape.slice(capture.start, capture.end), capture.step.settings, schema, self._rules)
+
+    def _as_arguments(self, json: str) -> str | None:
+        if json == "null":
+            return "{}"
+        held = strict_json(_load(json), self._rules) if json[0] == '"' else json
+        return held if held is not None and held[0] == "{" else None
+
+    def _add_arguments(self, draft: Draft, json: str) -> None:
+        arguments = self._as_arguments(json)
+        draft.closed = True
+        if arguments is None:
+            self.latest = None
+            if draft.name is not None:
+                json = f'{{"name": {encode_basestring(draft.name)}, "arguments": {json}}}'
+                draft.name = None
+                self.calls.pop()
+        draft.write(arguments or json)
+
+    def _add_value(self, json: str) -> None:
+        draft = self._begin()
+        draft.closed = True
+        draft.write(json)
+        self.latest = None
+
+    def _add_calls(self, scanner: JsonScanner) -> bool:
+        if not scanner.calls or len(scanner.calls) != scanner.items:
+            return False
+        all_arguments = []
+        for span in scanner.calls:
+            if not self.may_be_call(span, scanner.marked):
+                return False
+            arguments = self._as_arguments(scanner.json_text(span.start, span.end)) if span.opener else "{}"
+            if arguments is None:
+                return False
+            all_arguments.append(arguments)
+        for index, span in enumerate(scanner.calls):
+            draft = self.latest
+            if draft is None or draft.name is not None or draft.parts:  # else it holds an id that came first
+                draft = self._begin()
+            draft.name = span.name
+            if span.id is not None:
+                draft.id = span.id
+            draft.closed = True
+            draft.write(all_arguments[index])
+            self.calls.append(draft)
+        return True
+
+
+def _load(json: str) -> Any:
+    try:
+        return _decode(json, 0)[0]
+    except ValueError:  # more digits than this interpreter lets int() read
+        from decimal import Decimal
+
+        return JSONDecoder(parse_int=lambda digits: int(Decimal(digits))).decode(json)

@@ -1,0 +1,228 @@
+"""What a matcher gives back. Properties over slots are read-only in both builds, and far cheaper than dataclasses."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+if TYPE_CHECKING:
+    from callsieve.engine.offered import Offered
+
+
+class Problem(NamedTuple):
+    """Something wrong with a call. `path` leads to the argument by keys and indexes."""
+
+    kind: str
+    message: str
+    path: tuple[str | int, ...]
+
+
+class Event:
+    """The base of all events."""
+
+    __slots__ = ()
+    if TYPE_CHECKING:
+        __match_args__: ClassVar[tuple[str, ...]]
+
+    def _values(self) -> tuple[Any, ...]:
+        return tuple([getattr(self, name) for name in self.__match_args__])
+
+    def __eq__(self, other: Any) -> bool:
+        return type(other) is type(self) and self._values() == other._values()
+
+    def __hash__(self) -> int:
+        return hash((type(self), self._values()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._values()
+
+    def __repr__(self) -> str:
+        fields = [f"{name}={value!r}" for name, value in zip(self.__match_args__, self._values(), strict=False)]
+        return f"{type(self).__name__}({', '.join(fields)})"
+
+
+class _Span(Event):
+    __slots__ = ("_text",)
+    __match_args__ = ("text",)  # type: ignore[misc]
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    @property
+    def text(self) -> str:
+        return self._text
+
+
+class Text(_Span):
+    """Output that is certainly not part of a match."""
+
+    __slots__ = ()
+
+
+class Reasoning(_Span):
+    """Output inside a reasoning hole."""
+
+    __slots__ = ()
+
+
+class Incomplete(_Span):
+    """The output ended inside a match, after its opening marker."""
+
+    __slots__ = ()
+
+
+class Value(Event):
+    """A whole match that is not a call."""
+
+    __slots__ = ("_value",)
+    __match_args__ = ("value",)  # type: ignore[misc]
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    @property
+    def value(self) -> Any:
+        return self._value
+
+
+class Malformed(Event):
+    """The match that began at `offset`, in characters, failed after its opening marker. Its text follows as Text."""
+
+    __slots__ = ("_offset", "_reason")
+    __match_args__ = ("offset", "reason")  # type: ignore[misc]
+
+    def __init__(self, offset: int, reason: str) -> None:
+        self._offset = offset
+        self._reason = reason
+
+    @property
+    def offset(self) -> int:
+        return self._offset
+
+    @property
+    def reason(self) -> str:
+        return self._reason
+
+
+class _OfCall(Event):
+    __slots__ = ("_index",)
+    _index: int
+
+    @property
+    def index(self) -> int:
+        return self._index
+
+
+class CallAborted(_OfCall):
+    """The call that started did not complete. The next one takes its index."""
+
+    __slots__ = ()
+    __match_args__ = ("index",)  # type: ignore[misc]
+
+    def __init__(self, index: int) -> None:
+        self._index = index
+
+
+class ArgumentsDelta(_OfCall):
+    """More of a started call's arguments, as JSON text."""
+
+    __slots__ = ("_text",)
+    __match_args__ = ("index", "text")  # type: ignore[misc]
+
+    def __init__(self, index: int, text: str) -> None:
+        self._index = index
+        self._text = text
+
+    @property
+    def text(self) -> str:
+        return self._text
+
+
+class _Named(_OfCall):
+    __slots__ = ("_id", "_name")
+
+    def __init__(self, index: int, id: str | None, name: str) -> None:
+        self._index = index
+        self._id = id
+        self._name = name
+
+    @property
+    def id(self) -> str | None:
+        return self._id
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+
+class CallStart(_Named):
+    """A call's name is known; its arguments are still to come."""
+
+    __slots__ = ()
+    __match_args__ = ("index", "id", "name")  # type: ignore[misc]
+
+
+class Call(_Named):
+    """A whole, valid match that names a tool."""
+
+    __slots__ = ("_arguments", "_arguments_json", "_offered", "_problems")
+    __match_args__ = ("index", "id", "name", "arguments", "arguments_json", "problems")  # type: ignore[misc]
+
+    def __init__(
+        self,
+        index: int,
+        id: str | None,
+        name: str,
+        arguments: dict[str, Any],
+        arguments_json: str | None = None,
+        problems: Iterable[Problem] = (),
+    ) -> None:
+        self._index = index
+        self._id = id
+        self._name = name
+        self._arguments = arguments
+        self._arguments_json = json.dumps(arguments, ensure_ascii=False) if arguments_json is None else arguments_json
+        self._problems = tuple(problems)
+        self._offered: Offered | None = None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self._arguments
+
+    @property
+    def arguments_json(self) -> str:
+        """Valid JSON, with the model's own spelling of numbers."""
+        return self._arguments_json
+
+    @property
+    def problems(self) -> list[Problem]:
+        """What is wrong against the offered tools. The schema is checked at the first reading."""
+        offered = self._offered
+        if offered is not None:
+            self._problems = tuple(offered.problems(self._name, self._arguments))
+            self._offered = None
+        return list(self._problems)
+
+    def retry_message(self) -> str:
+        """A short message that asks the model to correct this call; empty if it has no problems."""
+        problems = self.problems
+        if not problems:
+            return ""
+        lines = [f"- {problem.message}" for problem in problems[:5]]
+        if len(problems) > len(lines):
+            lines.append(f"- and {len(problems) - len(lines)} more")
+        return "\n".join([f"The call to {self._name[:128]} was not run:", *lines, "Correct the call and try again."])
+
+    def _values(self) -> tuple[Any, ...]:
+        # Comparing or printing a call does not check its schema.
+        return self._index, self._id, self._name, self._arguments
+
+    def __eq__(self, other: Any) -> bool:
+        return type(other) is type(self) and self._values() == other._values()
+
+    def __hash__(self) -> int:
+        return hash((self._index, self._id, self._name))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Call, (*self._values(), self._arguments_json, self.problems)

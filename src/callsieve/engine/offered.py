@@ -1,0 +1,27 @@
+"""What the engine needs to know of the offered tools."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+from callsieve.engine.events import Problem
+
+
+class ValueSchema(Protocol):
+    @property
+    def types(self) -> frozenset[str] | None:
+        """The JSON Schema type names that the value may have; None if the schema does not say."""
+
+    def field(self, key: str) -> ValueSchema: ...
+
+    def item(self, index: int) -> ValueSchema: ...
+
+
+class Offered(Protocol):
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Sorted."""
+
+    def schema(self, name: str) -> ValueSchema: ...
+
+    def problems(self, name: str, arguments: dict[str, Any]) -> list[Problem]: ...

@@ -1,0 +1,130 @@
+"""A compiled format: a graph of steps, and validators for their values. Nothing here changes after compilation."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from typing import TYPE_CHECKING, Any
+
+from callsieve.engine import codes
+
+if TYPE_CHECKING:
+    from callsieve.engine.charset import CharSet
+    from callsieve.engine.offered import Offered
+    from callsieve.engine.openers import Openers
+
+
+class Strings:
+    """The strings that a type allows: some constants, the offered tools' names, or any."""
+
+    __slots__ = ("constants", "free", "tool")
+
+    def __init__(self, constants: tuple[str, ...], tool: bool, free: bool) -> None:
+        self.constants = tuple(sorted(constants))
+        self.tool = tool
+        self.free = free
+
+    def allowed(self, offered: Offered | None, only_offered: bool) -> tuple[str, ...] | None:
+        """The strings, sorted, or None for any."""
+        if offered is None:
+            return None if self.free or self.tool else self.constants
+        if self.free and not only_offered:
+            return None
+        names = offered.names
+        if not self.free and not self.tool:
+            return tuple([text for text in self.constants if not only_offered or text in names])
+        return names if only_offered or not self.constants else tuple(sorted(names + self.constants))
+
+    def viable_length(self, allowed: tuple[str, ...], text: str) -> int:
+        """How much of `text` one of the allowed strings starts with."""
+        length = len(text)
+        index = bisect_left(allowed, text)
+        if index < len(allowed) and allowed[index].startswith(text):
+            return length
+        longest = 0
+        for neighbour in allowed[max(index - 1, 0) : index + 1]:
+            while longest < length and neighbour.startswith(text[: longest + 1]):
+                longest += 1
+        return longest
+
+
+ANY_STRING = Strings((), False, True)
+
+
+class Shape:
+    """A validator for one JSON value."""
+
+    __slots__ = ("call", "fields", "filled", "item", "keys", "kinds", "required", "rest", "strings", "variants")
+
+    def __init__(self, kinds: int) -> None:
+        self.kinds = kinds
+        self.strings = ANY_STRING
+        self.item = self  # of an array
+        self.filled = False
+        self.fields: dict[str, FieldShape] | None = None
+        self.rest = self  # of the fields that are not declared
+        self.keys: tuple[str, ...] | None = None  # of a closed object, sorted
+        self.required = 0  # bits of fields
+        self.call = codes.NEVER
+        self.variants: tuple[Shape, ...] | None = None  # containers that their first character cannot tell apart
+
+
+class FieldShape:
+    __slots__ = ("bit", "rank", "role", "shape")
+
+    def __init__(self, shape: Shape, bit: int, role: int, rank: int) -> None:
+        self.shape = shape
+        self.bit = bit  # 0 if the field is not declared, and so may repeat
+        self.role = role
+        self.rank = rank  # among fields of one role, the lowest counts
+
+
+ANY_SHAPE = Shape(127)
+
+
+class Step:
+    """One operation, specialised for the path that leads to it: the flags never need working out at run time."""
+
+    def __init__(self, op: int, number: int) -> None:
+        self.op = op
+        self.number = number
+        self.next = self
+        self.origin = (0, 0)  # the pattern's index, and an offset in it
+        self.role = codes.DROPPED
+        self.skips = False  # whitespace before it is ignored
+        self.marked = False  # it is behind an opening marker
+        self.charged = False  # failing here counts against the limit on rescanning
+        self.looking = False  # it is inside a look-ahead
+        self.follows_settled = False  # the pattern could already have ended
+        self.stub = False  # it is in an optional closer, which may be cut short
+        self.text = ""
+        self.stops: CharSet | None = None
+        self.limit = 0  # of a word, a key or a skip
+        self.settings: dict[str, str] = {}  # the hole's options, and a raw value's "reading"
+        self.nests = False  # a raw value whose closer may also stand inside it
+        # CHOICE
+        self.options: tuple[Step, ...] = ()
+        self.viable: dict[str, tuple[Step, ...]] = {}  # by the next character
+        self.otherwise: tuple[Step, ...] = ()
+        self.remembers = False  # its failure does not depend on the path, so it need not be repeated
+        # WORD and GIVEN; a WORD's `text` holds the characters that it gives back
+        self.strings = ANY_STRING
+        self.whole_word = False
+        self.announces = False  # the name is final, and no id follows
+        # JSON
+        self.shape = ANY_SHAPE
+        self.dialect: Any = None  # a subclass of JsonScanner
+        # LOOK
+        self.body = self
+        self.negative = False
+
+
+class Program:
+    def __init__(self, steps: list[Step], entries: list[Step], openers: Openers, gates: list[CharSet]) -> None:
+        self.steps = steps
+        self.anywhere = entries[0]
+        self.at_start = entries[1]  # adds the patterns that need @^
+        self.inside_json = entries[2]  # only paths that reach an opening marker
+        self.in_prompt = entries[3]  # only patterns that have a hole
+        self.openers = openers
+        self.start_gate = gates[0]
+        self.prompt_gate = gates[1]

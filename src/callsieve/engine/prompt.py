@@ -1,0 +1,58 @@
+"""Finds the opening of a pattern at the end of a prompt, so that the output can go on from there."""
+
+from __future__ import annotations
+
+import re
+
+from callsieve.engine.codes import CHOICE, ID_START, JSON, KEY, LINE_BREAK, LITERAL, RAW, SETTLE, SPACE, STREAM, WORD
+from callsieve.engine.program import Program, Step
+
+_TAIL = 256
+_NOT_LITERALS = {WORD: re.compile(r"\s*[\w.:/-]+"), LINE_BREAK: re.compile(r"[ \t\r]*\n"), SPACE: re.compile(r"\s")}
+
+
+def opening_in(program: Program, prompt: str) -> str:
+    """The longest end of the prompt that leads up to a pattern's first hole, or at least past its opening marker."""
+    tail = prompt[-_TAIL:]
+    end = len(tail.rstrip(" \t\r\n"))
+    start = program.prompt_gate.find(tail, 0, end)
+    while start < end:
+        if _opens(program.in_prompt, tail, start, end):
+            return tail[start:]
+        start = program.prompt_gate.find(tail, start + 1, end)
+    return ""
+
+
+def _opens(entry: Step, tail: str, start: int, end: int) -> bool:
+    waiting = [(entry, start)]
+    seen = set()
+    while waiting:
+        place = waiting.pop()
+        step, index = place
+        op = step.op
+        if op == CHOICE:
+            if place not in seen:
+                seen.add(place)
+                for option in step.options:
+                    waiting.append((option, index))
+        elif index >= end and (step.marked or op in (JSON, KEY, RAW, STREAM) or (op == WORD and step.role)):
+            return True
+        elif op == LITERAL:
+            progress = 0
+            while index < end and progress < len(step.text):
+                if tail[index] == step.text[progress]:
+                    progress += 1
+                elif tail[index] not in " \t\r\n":
+                    break
+                index += 1
+            if progress == len(step.text):
+                waiting.append((step.next, index))
+            elif index >= end and step.marked:
+                return True
+        elif op in (SETTLE, ID_START):
+            waiting.append((step.next, index))
+        elif op in _NOT_LITERALS and not step.role:
+            found = _NOT_LITERALS[op].match(tail, index)
+            if found:
+                waiting.append((step.next, found.end()))
+    return False

@@ -1,0 +1,90 @@
+"""Gives the start of a raw value's JSON text before the value has ended, as far as its type is already clear."""
+
+from __future__ import annotations
+
+from json.encoder import encode_basestring
+from typing import TYPE_CHECKING
+
+from callsieve.engine.codes import DONE, FAILED, MORE
+from callsieve.engine.dialects import CONSTANTS
+from callsieve.engine.escapes import Unescaper
+from callsieve.engine.json_scanner import JsonScanner, Rules
+from callsieve.engine.output import Trimmer
+from callsieve.engine.program import ANY_SHAPE
+from callsieve.engine.raw_values import ONLY_STRING, TYPE_BY_FIRST_CHARACTER, may_be_typed
+from callsieve.engine.tape import Tape
+
+if TYPE_CHECKING:
+    from callsieve.engine.offered import ValueSchema
+
+_LONGEST_CONSTANT = 5
+
+
+class RawPreview:
+    def __init__(self, settings: dict[str, str], schema: ValueSchema | None, rules: Rules) -> None:
+        reading = settings.get("reading")
+        self._forced = reading == "json"
+        self._types = ONLY_STRING if reading == "string" else None if schema is None or self._forced else schema.types
+        self._tag = settings.get("prefix", "") + "<" if reading == "xml" else ""
+        self._unescaper = Unescaper(settings["escapes"]) if "escapes" in settings else None
+        self._trimmer = Trimmer(1 << 60, True) if "trim" in settings else None
+        self._is_string = False
+        self._tape = Tape()
+        self._head = ""  # the first characters after any whitespace
+        self._scanner = JsonScanner(self._tape, ANY_SHAPE, rules, True)
+        self._status = MORE
+        self._visible_start = 0
+        self._visible_end = 0
+        self._given = 0  # where the JSON that was given out ends
+
+    def feed(self, text: str) -> str:
+        if self._unescaper is not None:
+            text = self._unescaper.feed(text, False)
+        if text and self._trimmer is not None:
+            text = self._trimmer.push(text)
+        if not text:
+            return ""
+        if self._is_string:
+            return encode_basestring(text)[1:-1]
+        self._read(text)
+        if self._is_text():
+            self._is_string = True
+            return encode_basestring(self._tape.slice(0, self._tape.size))[:-1]
+        return self._json_so_far()
+
+    def _read(self, text: str) -> None:
+        base = self._tape.size
+        self._tape.append(text)
+        if not self._head:
+            self._visible_start = self._tape.size - len(text.lstrip(" \t\r\n"))
+        if len(self._head) < _LONGEST_CONSTANT + len(self._tag):
+            self._head = self._tape.slice(self._visible_start, self._visible_start + _LONGEST_CONSTANT + len(self._tag))
+        visible = len(text.rstrip(" \t\r\n"))
+        if visible:
+            self._visible_end = base + visible
+        if self._status == MORE:
+            self._status = self._scanner.scan(text, 0, len(text), base)
+
+    def _is_text(self) -> bool:
+        if self._types == ONLY_STRING:
+            return True
+        head = self._head
+        if not head or self._given or (self._tag and self._tag.startswith(head[: len(self._tag)])):
+            return False
+        kind = TYPE_BY_FIRST_CHARACTER.get(head[:1])
+        if not (kind if self._forced else may_be_typed(kind, self._types)):
+            return True
+        length = self._visible_end - self._visible_start
+        if length <= _LONGEST_CONSTANT and any([constant.startswith(head[:length]) for constant in CONSTANTS]):
+            return False
+        return self._status == FAILED or (self._status == DONE and self._visible_end > self._scanner.end)
+
+    def _json_so_far(self) -> str:
+        """Where text would be wrong anyway, a string or a container is given out on trust."""
+        if not self._head.startswith(("{", "[", '"')) or not self._scanner.began or self._status == FAILED:
+            return ""
+        if not self._forced and (self._types is None or "string" in self._types or self._tag):
+            return ""
+        start = self._given or self._scanner.start
+        self._given = self._scanner.end if self._status == DONE else self._tape.size
+        return self._scanner.json_text(start, self._given)

@@ -1,0 +1,132 @@
+"""Reads a raw value as the type that its tool's schema asks for, and gives it as JSON text."""
+
+from __future__ import annotations
+
+import re
+from json.encoder import encode_basestring
+from typing import TYPE_CHECKING
+
+from callsieve.engine.codes import DONE, MORE
+from callsieve.engine.dialects import CONSTANTS
+from callsieve.engine.escapes import Unescaper
+from callsieve.engine.json_scanner import JsonScanner, Rules
+from callsieve.engine.program import ANY_SHAPE
+from callsieve.engine.tape import Tape
+
+if TYPE_CHECKING:
+    from callsieve.engine.offered import ValueSchema
+
+TYPE_BY_FIRST_CHARACTER = {
+    **dict.fromkeys("-0123456789", "number"),
+    **dict.fromkeys("tfTF", "boolean"),
+    **dict.fromkeys("nN", "null"),
+    **{"{": "object", "[": "array", '"': "string"},  # noqa: PIE800
+}
+ONLY_STRING = frozenset({"string"})
+_XML_DEPTH = 64
+
+
+def strict_json(text: str, rules: Rules) -> str | None:
+    """The one JSON value that `text` holds, without the whitespace around it; None if it holds anything else."""
+    text = text.strip(" \t\r\n")
+    if not text:
+        return None
+    tape = Tape()
+    tape.append(text)
+    scanner = JsonScanner(tape, ANY_SHAPE, rules, True)
+    status = scanner.scan(text, 0, len(text), 0)
+    if status == MORE:
+        status = scanner.finish(len(text))
+    return scanner.json_text(0, len(text)) if status == DONE and scanner.end == len(text) else None
+
+
+def read_raw(text: str, settings: dict[str, str], schema: ValueSchema | None, rules: Rules) -> str:
+    if "escapes" in settings:
+        text = Unescaper(settings["escapes"]).feed(text, True)
+    if "trim" in settings:
+        text = text.strip(" \t\r\n")
+    reading = settings.get("reading")
+    if reading == "string":
+        return encode_basestring(text)
+    if reading == "json":
+        return CONSTANTS.get(text.strip(" \t\r\n")) or strict_json(text, rules) or encode_basestring(text)
+    if reading == "xml":
+        return _read_element(_parse_elements(text, settings.get("prefix", "")), text, schema, rules)
+    return _read_plain(text, schema, rules)
+
+
+def may_be_typed(kind: str | None, types: frozenset[str] | None) -> bool:
+    """Whether a reading of this kind could be taken in place of the text."""
+    if kind is None or kind == "string":
+        return False
+    return types is None or kind in types or (kind == "number" and "integer" in types)
+
+
+def _read_plain(text: str, schema: ValueSchema | None, rules: Rules) -> str:
+    types = None if schema is None else schema.types
+    if types != ONLY_STRING:
+        bare = text.strip(" \t\r\n")
+        kind = TYPE_BY_FIRST_CHARACTER.get(bare[:1])
+        json = may_be_typed(kind, types) and (CONSTANTS.get(bare) or strict_json(bare, rules))
+        if json and (types is None or kind in types or json.lstrip("-").isdigit() or float(json).is_integer()):
+            return json
+    return encode_basestring(text)
+
+
+class _Element:
+    def __init__(self, tag: str, start: int) -> None:
+        self.tag = tag
+        self.start = start
+        self.end = start
+        self.children: list[_Element] = []
+        self.mixed = False  # it has text of its own, so tags in it are text too
+
+
+def _parse_elements(text: str, prefix: str) -> _Element:
+    root = _Element("", 0)
+    root.end = len(text)
+    stack = [root]
+    index = 0
+    for tag in re.finditer(re.escape(prefix) + r"<(/?)([^<>\r\n]{1,256})>", text):
+        element = stack[-1]
+        element.mixed |= bool(text[index : tag.start()].strip(" \t\r\n"))
+        index = tag.end()
+        if tag[1] and tag[2] == element.tag:
+            stack.pop().end = tag.start()
+        elif tag[1] or element.mixed or len(stack) > _XML_DEPTH:
+            element.mixed = True
+        else:
+            stack.append(_Element(tag[2], index))
+            element.children.append(stack[-1])
+    root.mixed |= len(stack) > 1 or bool(text[index:].strip(" \t\r\n"))
+    return root
+
+
+def _read_element(element: _Element, text: str, schema: ValueSchema | None, rules: Rules) -> str:
+    types = None if schema is None else schema.types
+    children = element.children
+    may_be_array = types is not None and "array" in types
+    may_be_object = types is not None and "object" in types
+    empty_is_text = types is None or "string" in types
+    if element.mixed or not (types is None or may_be_array or may_be_object) or (empty_is_text and not children):
+        return _read_plain(text[element.start : element.end], schema, rules)
+    if (may_be_array and not may_be_object) or (
+        (may_be_array or types is None) and all([child.tag == "item" for child in children])
+    ):
+        return _read_items(children, text, schema, rules)
+    by_tag: dict[str, list[_Element]] = {}
+    for child in children:
+        by_tag.setdefault(child.tag, []).append(child)
+    fields = []
+    for tag, same in by_tag.items():
+        inner = None if schema is None else schema.field(tag)
+        json = _read_element(same[0], text, inner, rules) if len(same) == 1 else _read_items(same, text, inner, rules)
+        fields.append(f"{encode_basestring(tag)}: {json}")
+    return "{" + ", ".join(fields) + "}"
+
+
+def _read_items(items: list[_Element], text: str, schema: ValueSchema | None, rules: Rules) -> str:
+    parts = []
+    for index, item in enumerate(items):
+        parts.append(_read_element(item, text, None if schema is None else schema.item(index), rules))
+    return "[" + ", ".join(parts) + "]"

@@ -1,0 +1,93 @@
+"""A compiled list of patterns, and all that can be done with one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from callsieve.compiler import compile_program
+from callsieve.engine.limits import DEFAULT_LIMITS, Limits
+from callsieve.engine.matcher import Matcher
+from callsieve.errors import UsageError
+from callsieve.result import Result
+from callsieve.syntax.parser import parse_pattern
+from callsieve.syntax.tokens import marker_tokens
+from callsieve.tools.toolbox import Toolbox
+
+MAX_PATTERNS = 256
+MAX_TOTAL_LENGTH = 65_536
+
+
+class Format:
+    """Immutable, picklable and safe to share between threads. Get one from `compile`, `load`, `infer` or `loose`."""
+
+    __slots__ = ("_program", "_trees")
+
+    def __init__(self, patterns: tuple[str, ...]) -> None:
+        if not 1 <= len(patterns) <= MAX_PATTERNS:
+            raise UsageError(f"a format has from 1 to {MAX_PATTERNS} patterns, not {len(patterns)}")
+        if len(patterns) > 1 and sum(len(source) for source in patterns if isinstance(source, str)) > MAX_TOTAL_LENGTH:
+            raise UsageError(f"a format's patterns have at most {MAX_TOTAL_LENGTH} characters in all")
+        self._trees = tuple(map(parse_pattern, patterns))
+        self._program = compile_program(self._trees)
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        """Its source: `compile(*fmt.patterns)` is the same format."""
+        return tuple(tree.source for tree in self._trees)
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """The literals that may be special tokens, which a decoder must not strip."""
+        return marker_tokens(self._trees)
+
+    def matcher(
+        self,
+        *,
+        tools: Iterable[Any] | None = None,
+        prompt: str | None = "",
+        stream_arguments: bool = False,
+        limits: Limits = DEFAULT_LIMITS,
+    ) -> Matcher:
+        """A matcher for one response.
+
+        `tools` are the offered definitions; None means that they are not known. `prompt` matters only where it ends
+        with a pattern's opening. With `stream_arguments`, calls are announced and their arguments given as they arrive.
+        """
+        if type(prompt) is not str and prompt is not None:
+            if not isinstance(prompt, str):
+                raise UsageError(f"the prompt must be a str, not {type(prompt).__name__}")
+            prompt = "".join([prompt, ""])
+        if type(limits) is not Limits:
+            raise UsageError(f"limits must be a callsieve.Limits, not {type(limits).__name__}")
+        return Matcher(self._program, None if tools is None else Toolbox(tools), prompt or "", stream_arguments, limits)
+
+    def parse(
+        self,
+        text: str,
+        *,
+        tools: Iterable[Any] | None = None,
+        prompt: str | None = "",
+        truncated: bool = False,
+        limits: Limits = DEFAULT_LIMITS,
+    ) -> Result:
+        """Split a whole output. `truncated` says that it hit a length limit."""
+        matcher = self.matcher(tools=tools, prompt=prompt, limits=limits)
+        return Result(matcher.feed(text) + matcher.finish(truncated=truncated))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Format) and self.patterns == other.patterns
+
+    def __hash__(self) -> int:
+        return hash(self.patterns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return compile, self.patterns
+
+    def __repr__(self) -> str:
+        return f"callsieve.compile({', '.join(map(repr, self.patterns))})"
+
+
+def compile(*patterns: str) -> Format:
+    """A format of these patterns. Where several match at one place, the first wins."""
+    return Format(patterns)

@@ -1,0 +1,1 @@
+"""Tool definitions, and what their JSON Schemas say."""

@@ -1,0 +1,107 @@
+"""Checks a call against its tool's schema. Imported only when a call's problems are read."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from itertools import islice
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from callsieve.engine.events import Problem
+from callsieve.errors import ToolError
+from callsieve.tools.schema import MAX_DEPTH, MAX_NODES, TOO_BIG
+
+MOST_PROBLEMS = 100
+_LONGEST_MESSAGE = 200
+_MOST_NAMES = 20
+
+
+def unknown_tool(name: str, offered: tuple[str, ...]) -> Problem:
+    name = name[:128]
+    listed = offered if len(offered) <= _MOST_NAMES else get_close_matches(name, offered, 5, 0)
+    advice = f"choose from {', '.join(listed)}" if offered else "no tools are offered"
+    return Problem("unknown_tool", f"there is no tool named {name!r}; {advice}", ())
+
+
+def check_schema(name: str, schema: dict[str, Any]) -> None:
+    if TOO_BIG in schema:
+        raise ToolError(f"tool {name!r}: its schema is over {MAX_DEPTH} levels deep, or has over {MAX_NODES} parts")
+    try:
+        # Patterns are left out of this check: many are written for another dialect than Python's.
+        Draft202012Validator.check_schema(schema, format_checker=None)
+    except SchemaError as error:
+        place = "/".join(map(str, error.absolute_path))
+        raise ToolError(f"tool {name!r}: its schema is not valid at {place}: {_short(error.message)}") from None
+    except RecursionError:
+        raise ToolError(f"tool {name!r}: its schema is nested too deeply") from None
+
+
+def find_problems(name: str, schema: dict[str, Any], arguments: dict[str, Any]) -> list[Problem]:
+    check_schema(name, schema)
+    # An empty registry has no way to fetch.
+    validator = _validator_class()(schema, registry=Registry())
+    try:
+        found = (problem for error in validator.iter_errors(arguments) for problem in _problems(error))
+        return list(dict.fromkeys(islice(found, MOST_PROBLEMS)))
+    except (RecursionError, ArithmeticError, ValueError):
+        return [Problem("unchecked", "the arguments are too deeply nested, or too large, to check", ())]
+
+
+def _validator_class() -> Any:
+    """A validator that passes what it cannot know: a reference to elsewhere or in a cycle, a foreign pattern."""
+    entered: set[tuple[int, int]] = set()
+
+    def tolerant(keyword: str) -> Any:
+        check = Draft202012Validator.VALIDATORS[keyword]
+
+        def run(validator: Any, value: Any, instance: Any, schema: Any) -> list[ValidationError]:
+            visit = (id(value), id(instance))
+            if visit in entered:
+                return []
+            entered.add(visit)
+            try:
+                return list(islice(check(validator, value, instance, schema) or (), MOST_PROBLEMS))
+            except (Unresolvable, re.error):
+                return []
+            finally:
+                entered.discard(visit)
+
+        return run
+
+    keywords = ("$ref", "$dynamicRef", "pattern", "patternProperties", "additionalProperties")
+    return validators.extend(Draft202012Validator, {keyword: tolerant(keyword) for keyword in keywords})  # type: ignore[no-untyped-call]
+
+
+def _problems(error: ValidationError) -> Iterator[Problem]:
+    path, keyword = tuple(error.absolute_path), str(error.validator or "not")
+    instance: Any = error.instance
+    wanted: Any = error.validator_value
+    if keyword in ("anyOf", "oneOf") and error.context:
+        # If only one option has the value's type, what is wrong with that one says more.
+        wrong_type = {sub.relative_schema_path[0] for sub in error.context if sub.validator == "type" and not sub.path}
+        rest = [
+            sub for sub in error.context if sub.relative_schema_path and sub.relative_schema_path[0] not in wrong_type
+        ]
+        if len({sub.relative_schema_path[0] for sub in rest}) == 1:
+            for sub in rest:
+                yield from _problems(sub)
+            return
+    if keyword == "required":
+        message = "missing " + ", ".join(repr(key) for key in wanted if key not in instance)
+    elif keyword == "type":
+        expected = " or ".join([wanted] if isinstance(wanted, str) else wanted)
+        message = f"expected {expected}, got {_short(json.dumps(instance, ensure_ascii=False), 60)}"
+    else:
+        message = _short(error.message)
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
+    yield Problem(keyword, f"{_short(place)}: {message}" if place else message, path)
+
+
+def _short(text: str, most: int = _LONGEST_MESSAGE) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"

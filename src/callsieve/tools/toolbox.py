@@ -1,0 +1,78 @@
+"""The offered tools, whichever API defined them. Only names and outlines are read before a call needs more."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from callsieve.engine.events import Problem
+from callsieve.errors import ToolError
+from callsieve.tools.schema import NO_SCHEMA, Schema, normalise
+
+_SCHEMA_FIELDS = ("parameters", "input_schema", "inputSchema")
+
+
+class Toolbox:
+    def __init__(self, definitions: Iterable[Any]) -> None:
+        if type(definitions) is not list and (
+            isinstance(definitions, (str, bytes, Mapping)) or not isinstance(definitions, Iterable)
+        ):
+            raise ToolError(f"tools must be a list of definitions, not {type(definitions).__name__}")
+        self._given: dict[str, Any] = {}
+        for number, definition in enumerate(definitions, start=1):
+            name, parameters = _read(definition, number)
+            if self._given.setdefault(name, parameters) is not parameters and self._given[name] != parameters:
+                raise ToolError(f"tool {name!r} is defined twice, with different parameters")
+        self.names = tuple(sorted(self._given))
+        self._schemas: dict[str, Schema] = {}
+
+    def __iter__(self) -> Any:
+        """The names, in the order of their definitions."""
+        return iter(self._given)
+
+    def parameters(self, name: str) -> dict[str, Any]:
+        """The tool's JSON Schema, with the loose forms that clients send put right."""
+        return self.schema(name).root
+
+    def schema(self, name: str) -> Schema:
+        if name not in self._given:
+            return NO_SCHEMA
+        if name not in self._schemas:
+            root = normalise(self._given[name] or {})
+            self._schemas[name] = Schema(root, root)
+        return self._schemas[name]
+
+    def problems(self, name: str, arguments: dict[str, Any]) -> list[Problem]:
+        from callsieve.tools.problems import find_problems, unknown_tool
+
+        if name not in self._given:
+            return [unknown_tool(name, self.names)]
+        return find_problems(name, self.parameters(name), arguments)
+
+
+def _as_mapping(value: Any) -> Any:
+    if type(value) is not dict and hasattr(value, "model_dump"):  # the official clients' own classes
+        return value.model_dump(by_alias=True, exclude_none=True)
+    return value
+
+
+def _read(definition: Any, number: int) -> tuple[str, Any]:
+    outer = _as_mapping(definition)
+    if not isinstance(outer, (dict, Mapping)):
+        raise ToolError(f"tool {number} must be an object, not {type(definition).__name__}")
+    inner = _as_mapping(outer.get("function") or outer.get("custom") or outer)
+    name = inner.get("name") if isinstance(inner, (dict, Mapping)) else None
+    if name is None and inner is outer and outer.get("type") not in ("function", "custom", "object"):
+        name = outer.get("type")  # a built-in, such as {"type": "code_interpreter"}
+    if not isinstance(name, str) or not name:
+        raise ToolError(f"tool {number} has no name")
+    for field in _SCHEMA_FIELDS:
+        parameters = inner.get(field)
+        if parameters is not None:
+            if not isinstance(parameters, (dict, Mapping)):
+                raise ToolError(f"tool {name!r}: {field} must be a JSON Schema object, not {type(parameters).__name__}")
+            properties = parameters.get("properties")
+            if properties and not isinstance(properties, (dict, Mapping)):
+                raise ToolError(f"tool {name!r}: properties must be an object, not {type(properties).__name__}")
+            return name, parameters
+    return name, None
