@@ -3,19 +3,31 @@
 from __future__ import annotations
 
 import os
-from functools import cache
+import re
+import sys
+from collections.abc import Iterable
+from functools import cache, lru_cache
 from pathlib import Path
 
+from callsieve.catalog.families import best_match
 from callsieve.errors import FormatError, UsageError
 from callsieve.format import Format
 from callsieve.formatfile import FormatFile, read_format_file
 
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
 _FOLDER = Path(__file__).parent
+_NO_FORMAT = "_no-format"
+_SHOWN_LENGTH = 200
+_OTHER_WAYS = "callsieve.infer reads a format from the model's chat template"
 
 
 def formats() -> list[str]:
     """The names of the catalog's formats."""
-    return sorted(path.stem for path in _FOLDER.glob("*.toml") if not path.name.startswith("_"))
+    return [stem for stem in _stems() if not stem.startswith("_")]
 
 
 def load(name: str | os.PathLike[str]) -> Format:
@@ -29,20 +41,65 @@ def find_file(name: str | os.PathLike[str]) -> FormatFile:
         return read_format_file(Path(name))
     if not isinstance(name, str):
         raise UsageError(f"a format's name is a str or a path, not {type(name).__name__}")
-    return _catalog_file(name)
+    return _catalog_file(_resolved(name))
 
 
 def patterns_of(name: str) -> tuple[str, ...]:
-    return _catalog_file(name).patterns(patterns_of)
+    """The patterns of a format, or of a fragment: a file `_name.toml` that several formats share."""
+    is_fragment = name.startswith("_") and name != _NO_FORMAT and name in _stems()
+    return _catalog_file(name if is_fragment else _resolved(name)).patterns(patterns_of)
+
+
+@lru_cache(maxsize=256)
+def _resolved(name: str) -> str:
+    """The catalog name that `name` stands for. Only an alias or a model id needs every file to be read."""
+    key = _folded(name)
+    if key in formats():
+        return key
+    files = {stem: _catalog_file(stem) for stem in formats()}
+    names = {known: stem for stem, file in files.items() for known in (stem, *file.aliases)}
+    spellings = {_folded(known): known for known in names}
+    if key in spellings:
+        return names[spellings[key]]
+    if reason := tomllib.loads((_FOLDER / f"{_NO_FORMAT}.toml").read_text("utf-8")).get(key):
+        raise FormatError(f"{name!r} has no fixed text format: {reason}; {_OTHER_WAYS}")
+    family = best_match(name, {glob: stem for stem, file in files.items() for glob in file.models})
+    if family and not _is_misspelt(key, spellings):
+        return family
+    near = dict.fromkeys(names[spellings[known]] for known in _near(key.rpartition("/")[2], spellings, 0.6))
+    guess = f"did you mean {' or '.join(map(repr, near))}? " if near else ""
+    raise FormatError(
+        f"unknown format {name[:_SHOWN_LENGTH]!r}: {guess}`callsieve formats` lists the catalog; {_OTHER_WAYS}"
+    )
+
+
+def _folded(name: str) -> str:
+    return name.strip().lower().replace("_", "-")
+
+
+def _near(key: str, known: Iterable[str], likeness: float) -> list[str]:
+    from difflib import get_close_matches
+
+    return get_close_matches(key[:_SHOWN_LENGTH], known, cutoff=likeness)
+
+
+def _is_misspelt(key: str, known: Iterable[str]) -> bool:
+    """A slip in a name such as `actor2-xml` must not pass for a model of the family `actor2`, whose format differs."""
+    if not re.fullmatch(r"[a-z\d-]+-[a-z]+", key):
+        return False
+    return any(abs(len(name) - len(key)) <= 1 for name in _near(key, known, 0.85))
 
 
 @cache
-def _catalog_file(name: str) -> FormatFile:
-    if f"{name}.toml" not in os.listdir(_FOLDER):
-        raise FormatError(f"unknown format {name!r}")
-    return read_format_file(_FOLDER / f"{name}.toml")
+def _stems() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
 
 
 @cache
-def _compiled(name: str) -> Format:
-    return _catalog_file(name).compile(patterns_of)
+def _catalog_file(stem: str) -> FormatFile:
+    return read_format_file(_FOLDER / f"{stem}.toml")
+
+
+@cache
+def _compiled(stem: str) -> Format:
+    return _catalog_file(stem).compile(patterns_of)
