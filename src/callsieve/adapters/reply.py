@@ -1,0 +1,115 @@
+"""What a client gets to see of the events, whatever its protocol."""
+
+from __future__ import annotations
+
+import json
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from callsieve import ArgumentsDelta, Call, CallAborted, CallStart, Event, Incomplete, Reasoning, Text, Value
+from callsieve.errors import UsageError
+
+Problems = Literal["pass", "drop", "text"]
+PROBLEM_POLICIES = ("pass", "drop", "text")
+
+
+class CallPiece(NamedTuple):
+    """A whole call, or a part of one whose arguments are streamed."""
+
+    position: int
+    id: str
+    name: str
+    arguments: str
+    first: bool
+
+
+Piece = Text | Reasoning | CallPiece
+
+
+def random_id(prefix: str) -> str:
+    return prefix + secrets.token_hex(12)
+
+
+def joined(pieces: Iterable[Piece], kind: type[Text] | type[Reasoning]) -> str:
+    return "".join(piece.text for piece in pieces if isinstance(piece, kind))
+
+
+def as_text(call: Call) -> Text:
+    return Text(f'{{"name": {json.dumps(call.name, ensure_ascii=False)}, "arguments": {call.arguments_json}}}')
+
+
+class Reply:
+    """The assistant's message, as pieces that never need to be taken back."""
+
+    def __init__(
+        self,
+        *,
+        problems: Problems = "pass",
+        stream_arguments: bool = False,
+        new_id: Callable[[str], str] = random_id,
+        id_prefix: str = "call_",
+        calls_as_text: bool = False,
+    ) -> None:
+        if problems not in PROBLEM_POLICIES:
+            raise UsageError(f"problems must be one of {', '.join(PROBLEM_POLICIES)}, not {problems!r}")
+        if stream_arguments and problems != "pass":
+            raise UsageError(f"problems={problems!r} needs whole calls: streamed arguments cannot be taken back")
+        self._problems, self._stream_arguments = problems, stream_arguments
+        self._new_id, self._id_prefix, self._calls_as_text = new_id, id_prefix, calls_as_text
+        self._ids: set[str] = set()
+        self._positions = 0
+        self._streaming: CallPiece | None = None
+        self._unsent_arguments = ""
+        self._incomplete = ""
+        self.has_call = False
+
+    def feed(self, events: Iterable[Event]) -> list[Piece]:
+        return [piece for event in events for piece in self._pieces(event)]
+
+    def finish(self, *, cut_off: bool) -> list[Piece]:
+        """Half a call is worth showing only if the model meant to stop there."""
+        return [Text(self._incomplete)] if self._incomplete and not cut_off else []
+
+    def finish_reason(self, reason: str) -> str:
+        return "tool_calls" if reason == "stop" and self.has_call else reason
+
+    def whole_call(self, model_id: str | None, name: str, arguments: str) -> CallPiece:
+        self.has_call = True
+        return self._start_call(model_id, name, arguments)
+
+    def _start_call(self, model_id: str | None, name: str, arguments: str) -> CallPiece:
+        call_id = model_id if model_id and model_id not in self._ids else self._new_id(self._id_prefix)
+        self._ids.add(call_id)
+        self._positions += 1
+        return CallPiece(self._positions - 1, call_id, name, arguments, first=True)
+
+    def _pieces(self, event: Event) -> Iterator[Piece]:
+        match event:
+            case Text() | Reasoning():
+                yield event
+            case Value():
+                yield Text(json.dumps(event.value, ensure_ascii=False))
+            case Incomplete():
+                self._incomplete += event.text
+            case Call() if self._calls_as_text:
+                yield as_text(event)
+            case CallStart() if self._stream_arguments:
+                self._streaming, self._unsent_arguments = self._start_call(event.id, event.name, ""), ""
+                yield self._streaming
+            case ArgumentsDelta() if self._streaming:
+                # A closing brace waits for the Call, so that a call which then fails is never valid JSON.
+                text = self._unsent_arguments + event.text
+                ready = text.rstrip("} \t\r\n")
+                self._unsent_arguments = text[len(ready) :]
+                if ready:
+                    yield self._streaming._replace(arguments=ready, first=False)
+            case CallAborted():
+                self._streaming = None
+            case Call() if self._streaming:
+                yield self._streaming._replace(arguments=self._unsent_arguments, first=False)
+                self._streaming, self.has_call = None, True
+            case Call() if self._problems == "pass" or not event.problems:
+                yield self.whole_call(event.id, event.name, event.arguments_json)
+            case Call() if self._problems == "text":
+                yield as_text(event)
