@@ -13,6 +13,7 @@ from callsieve.engine.charset import COMPILED
 
 COMMANDS = {
     "parse": "split a model's output into text, reasoning and calls",
+    "formats": "list the catalog's formats, or print one as a format file",
 }
 
 _BAD_INPUT = 2
