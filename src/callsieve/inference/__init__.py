@@ -1,0 +1,1 @@
+"""Formats for models that the catalog lacks: read from a chat template, or made from a tag alone."""
