@@ -13,6 +13,7 @@ from callsieve.engine.charset import COMPILED
 
 COMMANDS = {
     "parse": "split a model's output into text, reasoning and calls",
+    "serve": "run an OpenAI-compatible proxy that gives a server correct tool calls",
     "formats": "list the catalog's formats, or print one as a format file",
 }
 

@@ -1,0 +1,38 @@
+"""What servers need to know about a format, beyond its events."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import callsieve
+from callsieve import Format
+from callsieve.syntax.nodes import Hole, Pattern, walk
+
+_NEVER_WRITTEN = "@^ \uffff\uffff"  # a format needs at least one pattern
+
+
+@lru_cache(maxsize=64)
+def without_calls(fmt: Format) -> Format:
+    """The format for a request that allows no call: whatever looks like one stays text, as the model wrote it."""
+
+    def is_only_for_calls(pattern: Pattern) -> bool:
+        holes = {node.kind for node in walk(pattern.root) if isinstance(node, Hole)}
+        return bool(holes & {"name", "json", "python"}) and not holes & {"reasoning", "text"}
+
+    kept = [pattern.source for pattern in fmt._trees if not is_only_for_calls(pattern)]
+    return callsieve.compile(*kept or [_NEVER_WRITTEN])
+
+
+@lru_cache(maxsize=64)
+def reasoning_frame(fmt: Format) -> tuple[str, str]:
+    """The text before reasoning, and the text between it and the answer. Both are empty if there is no reasoning."""
+    try:
+        output = fmt.render(reasoning="REASONING", content="ANSWER")
+    except callsieve.Error:
+        return "", ""
+    opener, _, rest = output.partition("REASONING")
+    return opener.strip(), rest.partition("ANSWER")[0].strip()
+
+
+def opens_reasoning(fmt: Format, prompt: str) -> bool:
+    return bool(fmt.parse("REASONING", prompt=prompt).reasoning)

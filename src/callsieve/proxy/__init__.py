@@ -1,0 +1,1 @@
+"""The OpenAI-compatible proxy behind `callsieve serve`. Private: the command is its interface."""
