@@ -66,7 +66,7 @@ def _resolved(name: str) -> str:
     family = best_match(name, {glob: stem for stem, file in files.items() for glob in file.models})
     if family and not _is_misspelt(key, spellings):
         return family
-    near = dict.fromkeys(names[spellings[known]] for known in _near(key.rpartition("/")[2], spellings, 0.6))
+    near = dict.fromkeys(names[spellings[known]] for known in _near(key, spellings, 0.6))
     guess = f"did you mean {' or '.join(map(repr, near))}? " if near else ""
     raise FormatError(
         f"unknown format {name[:_SHOWN_LENGTH]!r}: {guess}`callsieve formats` lists the catalog; {_OTHER_WAYS}"
