@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -382,6 +383,15 @@ def test_keep_alives_go_out_while_a_call_is_held(start, upstream):
     assert b": keep-alive\n" in iter(response.readline, b"")
     release.set()
     assert b'"finish_reason":"tool_calls"' in response.read()
+
+
+def test_a_client_that_reads_late_gets_everything_in_order(start, upstream):
+    words = [f"{number:02000}," for number in range(3000)]
+    upstream.says(words)
+    response = post(start(keep_alive=0.01), raw_request(stream=True)).getresponse()
+    time.sleep(0.3)
+    chunks = [json.loads(line[6:]) for line in response.read().splitlines() if line.startswith(b"data: {")]
+    assert "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks) == "".join(words)
 
 
 def test_the_upstream_is_cancelled_when_the_client_leaves(start, upstream, stream):

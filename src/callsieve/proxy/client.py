@@ -15,6 +15,9 @@ from starlette.types import Receive, Scope, Send
 from callsieve.adapters.base import Json
 from callsieve.proxy.errors import ProxyError
 
+_MAX_UNSENT_BYTES = 65_536
+# ASCII, because a model can write half of a surrogate pair, which UTF-8 cannot carry.
+_ENCODER = json.JSONEncoder(separators=(",", ":"), ensure_ascii=True)
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
     (b"cache-control", b"no-cache"),
@@ -31,8 +34,7 @@ def error_response(error: ProxyError) -> Response:
 
 
 def _encode(body: Json) -> bytes:
-    # ASCII, because a model can write half of a surrogate pair, which UTF-8 cannot carry.
-    return json.dumps(body, separators=(",", ":")).encode()
+    return _ENCODER.encode(body).encode()
 
 
 class Client:
@@ -40,6 +42,8 @@ class Client:
         self._request, self._send = Request(scope, receive), send
         self.headers = self._request.headers
         self._last_sent: float | None = None
+        self._unsent = bytearray()
+        self._has_unsent, self._writing = asyncio.Event(), asyncio.Lock()
 
     async def read_body(self, limit: int) -> bytes:
         too_large = ProxyError(413, "request_too_large", f"the request is larger than {limit} bytes")
@@ -62,7 +66,7 @@ class Client:
     async def stream(self, chunks: AsyncIterator[Json], keep_alive: float) -> None:
         await self._send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
         self._last_sent = time.monotonic()
-        await _race(self._relay(chunks), self._keep_alive(keep_alive))
+        await _race(self._relay(chunks), self._flush(), self._keep_alive(keep_alive))
         await self._write(b"data: [DONE]\n\n", more=False)
 
     async def fail(self, error: ProxyError) -> None:
@@ -74,7 +78,15 @@ class Client:
 
     async def _relay(self, chunks: AsyncIterator[Json]) -> None:
         async for chunk in chunks:
-            await self._write(b"data: %b\n\n" % _encode(chunk))
+            self._unsent += b"data: %b\n\n" % _encode(chunk)
+            self._has_unsent.set()
+            if len(self._unsent) > _MAX_UNSENT_BYTES:
+                await self._write(b"")  # this waits for a slow client, and so slows the upstream
+
+    async def _flush(self) -> None:
+        """Chunks that arrived together leave together, which lets a proxy that has fallen behind catch up."""
+        while await self._has_unsent.wait():
+            await self._write(b"")
 
     async def _keep_alive(self, interval: float) -> None:
         while self._last_sent is not None:
@@ -84,8 +96,12 @@ class Client:
                 await self._write(b": keep-alive\n\n")
 
     async def _write(self, data: bytes, *, more: bool = True) -> None:
-        self._last_sent = time.monotonic()
-        await self._send({"type": "http.response.body", "body": data, "more_body": more})
+        async with self._writing:
+            size = len(self._unsent)
+            self._has_unsent.clear()
+            self._last_sent = time.monotonic()
+            await self._send({"type": "http.response.body", "body": bytes(self._unsent + data), "more_body": more})
+            del self._unsent[:size]  # only now, since a write that is waiting may be cancelled
 
 
 async def _race(*jobs: Any) -> None:
