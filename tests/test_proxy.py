@@ -184,6 +184,12 @@ def test_an_upstream_that_is_still_loading_is_asked_again(start, upstream):
     assert ask(client) == ("Hello", [], "stop")
 
 
+def test_an_unusable_template_needs_a_format(start, upstream):
+    upstream.pages["/props"] = {"chat_template": "{% nonsense %}"}
+    assert failure(start(format=None)).code == "unusable_template"
+    assert ask(start()) == ("Hello", [], "stop")
+
+
 def test_with_no_template_or_format_the_model_names_it(start, upstream, tmp_path):
     client = start(format=None)
     upstream.says(WEATHER)

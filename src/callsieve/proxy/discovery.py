@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -33,15 +34,11 @@ class Profile:
     def format_for(self, model: str) -> Format:
         if self.format:
             return self.format
-        if self.doubt:
-            raise self.doubt
-        try:
-            if not model.lower().endswith(".toml"):  # a client must not make the proxy open a file
+        if not model.lower().endswith(".toml"):  # a client must not make the proxy open a file
+            with suppress(callsieve.Error):
                 return callsieve.load(model)
-        except callsieve.Error:
-            pass
         message = f"no format is known for the model {model!r}: start the proxy with --format or --template"
-        raise ProxyError(400, "unknown_format", message, param="model")
+        raise self.doubt or ProxyError(400, "unknown_format", message, param="model")
 
 
 async def discover(upstream: Upstream, settings: Settings) -> Profile:
@@ -77,8 +74,10 @@ async def discover(upstream: Upstream, settings: Settings) -> Profile:
     try:
         template, found = await asyncio.to_thread(prepare_template, source, bos_token, eos_token, settings.format)
     except callsieve.Error as error:
-        message = f"the upstream's chat template is of no use ({error}): start the proxy with --format or --template"
-        raise ProxyError(502, "unusable_template", message) from None
+        if not settings.format:
+            message = f"the upstream's chat template is of no use ({error}): start the proxy with --format"
+            raise ProxyError(502, "unusable_template", message) from None
+        template, found = None, settings.format
     end_tokens = frozenset(filter(None, [eos_token, template.end_of_turn if template else ""]))
     context_length = model.get("max_model_len") if isinstance(model.get("max_model_len"), int) else None
     return Profile(server, context_length, template, found, end_tokens, doubts[0] if doubts else None)
