@@ -75,6 +75,17 @@ class Format:
         matcher = self.matcher(tools=tools, prompt=prompt, limits=limits)
         return Result(matcher.feed(text) + matcher.finish(truncated=truncated))
 
+    def render(
+        self, *, content: str = "", reasoning: str = "", calls: Iterable[Any] = (), tools: Iterable[Any] | None = None
+    ) -> str:
+        """The output that parses to these parts. Raises UsageError for one that the format cannot carry.
+
+        A call is a `Call`, or a mapping with a `name`, and perhaps `arguments` and an `id`.
+        """
+        from callsieve.rendering import render
+
+        return render(self._trees, self.parse, content, reasoning, calls, tools)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Format) and self.patterns == other.patterns
 

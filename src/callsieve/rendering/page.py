@@ -1,0 +1,72 @@
+"""Joins a match's parts, with the whitespace that may stand between them."""
+
+from __future__ import annotations
+
+from callsieve.rendering.conventions import natural_spacing
+from callsieve.syntax import nodes
+from callsieve.syntax.nodes import WHITESPACE, Node
+
+
+class Page:
+    """Spacing waits for the next part, since none may touch a raw value or end the output."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._parts: list[str] = []
+        self._spacing = ""
+        self._parted = False  # the pattern has whitespace here, if only as layout
+        self._after_hole = False
+        self._after_raw = False
+
+    @property
+    def text(self) -> str:
+        return "".join(self._parts)
+
+    def write(self, node: Node | None, text: str = "") -> int:
+        """Add a leaf of a pattern, or with None text outside any. Returns where it starts."""
+        if isinstance(node, nodes.Literal):
+            return self._literal(node.text)
+        if isinstance(node, nodes.Blank):
+            self._spacing = ""
+            return self._add("\n" if node.line_break else " ")
+        if isinstance(node, nodes.Hole) and node.kind in ("value", "skip"):
+            self._spacing = ""
+            self._after_raw = True
+            return self._add(text)
+        return self._visible(text, True) if text else self.size
+
+    def spacing(self, natural: str) -> str:
+        return natural
+
+    def _literal(self, source: str) -> int:
+        text = natural_spacing(source)
+        visible = text.strip(WHITESPACE)
+        self._parted |= source[0] in WHITESPACE
+        self._spacing += text[: len(text) - len(text.lstrip(WHITESPACE))]
+        if not visible:
+            return self.size
+        start = self._visible(visible, False)
+        self._spacing = text[len(text.rstrip(WHITESPACE)) :]
+        self._parted = source[-1] in WHITESPACE
+        return start
+
+    def _visible(self, text: str, is_hole: bool) -> int:
+        if self._parts and not self._after_raw:
+            spacing = self.spacing(self._spacing)
+            apart = (is_hole and self._after_hole) or (self._parted and (is_hole or self._after_hole))
+            if not spacing and apart and _is_word(self._parts[-1][-1]) and _is_word(text[0]):
+                spacing = " "
+            self._add(spacing)
+        self._spacing = ""
+        self._after_hole, self._after_raw, self._parted = is_hole, False, False
+        return self._add(text)
+
+    def _add(self, text: str) -> int:
+        if text:
+            self._parts.append(text)
+            self.size += len(text)
+        return self.size - len(text)
+
+
+def _is_word(char: str) -> bool:
+    return char.isalnum() or char == "_"
