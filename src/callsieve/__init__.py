@@ -18,6 +18,7 @@ from callsieve.engine.limits import Limits
 from callsieve.engine.matcher import Matcher
 from callsieve.errors import Error, FormatError, MissingExtraError, PatternError, ToolError, UsageError
 from callsieve.format import Format, compile
+from callsieve.inference import infer, loose
 from callsieve.result import Result
 
 __version__ = "0.1.0"
@@ -46,5 +47,7 @@ __all__ = [
     "Value",
     "compile",
     "formats",
+    "infer",
     "load",
+    "loose",
 ]

@@ -18,7 +18,7 @@ import jinja2
 from jinja2.ext import Extension, loopcontrols
 from jinja2.nodes import Node, Scope
 from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.sandbox import SandboxedEnvironment
 
 _MAX_MEGABYTES = 512
 _SHOWN_LENGTH = 300
@@ -46,9 +46,8 @@ def _raise_exception(message: str) -> NoReturn:
 
 @lru_cache(maxsize=8)
 def _compiled(source: str) -> jinja2.Template:
-    environment = ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols]
-    )
+    # Some templates append to lists, which transformers refuses. Here they could only change a copy.
+    environment = SandboxedEnvironment(trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols])
     environment.filters.update(tojson=_tojson, from_json=json.loads, fromjson=json.loads)
     environment.globals.update(
         raise_exception=_raise_exception, strftime_now=lambda layout: datetime.now().strftime(layout)
@@ -69,7 +68,7 @@ def _answer(source: str, variables: dict[str, Any] | None, max_length: int) -> t
     except MemoryError:
         return "limit", f"needs more than {_MAX_MEGABYTES} MB of memory"
     except RecursionError:
-        return "limit", "nests or recurses too deeply"
+        return "error", "nests or recurses too deeply"
     except OverflowError as error:
         return "limit", f"asks for too much: {error}"
     except jinja2.TemplateSyntaxError as error:

@@ -73,7 +73,7 @@ def _in_file(path: Path, follow: bool = True) -> str | None:
     if path.suffix.lower() == ".json" or (text.lstrip().startswith("{") and '"chat_template":' in text):
         return _in_config(path, text) or (_in_folder(path.parent) if follow else None)
     instructions = dict(_instructions(text))
-    if "FROM" not in instructions and "TEMPLATE" not in instructions:
+    if "TEMPLATE" not in instructions and ("FROM" not in instructions or "{{" in text):
         return text
     if "TEMPLATE" in instructions or not follow:
         return instructions.get("TEMPLATE")

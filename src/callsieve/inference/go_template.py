@@ -1,0 +1,210 @@
+"""Runs a Go chat template on the data that Ollama would give it, so that it can be probed like any other."""
+
+from __future__ import annotations
+
+import json
+import operator
+import re
+from collections import ChainMap
+from collections.abc import Callable, Iterator
+from datetime import date
+from typing import Any
+
+from callsieve.inference.errors import TemplateError, TemplateLimitError
+from callsieve.inference.go_syntax import Block, Node, parse_go
+
+# Each step, and each character that is made or written, costs one.
+_BUDGET = 500_000
+_CONSTANTS = {"true": True, "false": False, "nil": None}
+
+
+class _Struct(dict[str, Any]):
+    """Its keys are JSON's. A template asks for `tool_calls` as `.ToolCalls`."""
+
+    def field(self, name: str) -> Any:
+        return self.get(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+
+
+def _structs(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_structs(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return _Struct({key: item if key == "arguments" else _structs(item) for key, item in value.items()})
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else _json(value)
+
+
+def _printf(layout: str, *values: Any) -> str:
+    rest = iter(values)
+    return re.sub(
+        r"%[%a-z]",
+        lambda verb: "%" if verb[0] == "%%" else (_json if verb[0] == "%q" else _text)(next(rest, None)),
+        layout,
+    )
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(operator, name) for name in ("ne", "lt", "le", "gt", "ge")},
+    "eq": lambda value, *others: value in others,
+    "and": lambda *values: next((value for value in values if not value), values[-1]),
+    "or": lambda *values: next((value for value in values if value), values[-1]),
+    "not": operator.not_,
+    "len": lambda value: len(value or ""),
+    "index": lambda value, key: value.get(key) if isinstance(value, dict) else value[key],
+    "slice": lambda value, start=0, end=None: value[start:end],
+    "json": _json,
+    "print": lambda *values: "".join(map(_text, values)),
+    "println": lambda *values: " ".join(map(_text, values)) + "\n",
+    "printf": _printf,
+    "currentDate": lambda *_: date.today().isoformat(),
+    "yesterdayDate": lambda *_: date.today().isoformat(),
+    "toTypeScriptType": lambda schema: schema.get("type", "any"),
+}
+
+
+class GoTemplate:
+    def __init__(self, source: str) -> None:
+        self._nodes = parse_go(source)
+
+    def render(self, messages: list[Any], /, *, tools: Any, add_generation_prompt: bool, **variables: Any) -> str:
+        """Ollama has no generation prompt: a template writes one unless the last message is the assistant's."""
+        listed = _structs(messages)
+        for message in listed:
+            for index, call in enumerate(message.get("tool_calls", ())):
+                call.get("function", call)["index"] = index
+                call["whole"] = ...  # cannot be printed: a call written whole shows Ollama's fields, not the model's
+        reply = listed[-1] if len(listed) > 1 else {}
+        thinks = variables.get("thinking", False)
+        root = _Struct(reply, messages=listed, tools=_structs(tools), think=thinks, is_think_set=thinks)
+        root.update(system="", prompt=listed[0]["content"], response=reply.get("content", ""), think_level="")
+        run = _Run(self._nodes)
+        try:
+            run.write(self._nodes, root, ChainMap({"$": root}))
+        except RecursionError:
+            raise TemplateLimitError("the chat template nests or recurses too deeply") from None
+        except TemplateError:
+            raise
+        except (TypeError, ValueError, LookupError, AttributeError, OverflowError) as error:
+            raise TemplateError(f"the chat template fails: {type(error).__name__}: {str(error)[:200]}") from None
+        return "".join(run.output)
+
+
+class _Run:
+    def __init__(self, nodes: list[Node]) -> None:
+        self.output: list[str] = []
+        self._left = _BUDGET
+        self._defined = {
+            node.words[0]: node.body for node in nodes if isinstance(node, Block) and node.keyword == "define"
+        }
+
+    def _spend(self, cost: int) -> None:
+        self._left -= cost
+        if self._left < 0:
+            raise TemplateLimitError(f"the chat template takes more than {_BUDGET:,} steps and characters")
+
+    def write(self, nodes: list[Node], dot: Any, scope: ChainMap[str, Any]) -> str:
+        """Returns "break" or "continue" if it meets one."""
+        for node in nodes:
+            self._spend(1)
+            if isinstance(node, str):
+                self._emit(node)
+            elif node.keyword:
+                if jump := self._block(node, dot, scope.new_child()):
+                    return jump
+            elif node.words[0] in ("break", "continue"):
+                return node.words[0]
+            elif node.words[0] == "template":
+                given = self._pipeline(iter(node.words[2:] or ["nil"]), dot, scope)
+                self.write(self._defined[node.words[1]], given, ChainMap({"$": given}))
+            else:
+                names, value = self._assignment(node.words, dot, scope)
+                self._emit("" if names else _text(value))
+        return ""
+
+    def _emit(self, text: str) -> None:
+        self._spend(len(text))
+        self.output.append(text)
+
+    def _block(self, block: Block, dot: Any, scope: ChainMap[str, Any]) -> str:
+        if block.keyword == "define":
+            return ""
+        if block.keyword == "block":
+            return self.write(block.body, self._pipeline(iter(block.words[1:]), dot, scope), scope)
+        names, value = self._assignment(block.words, dot, scope)
+        if not value:
+            return self.write(block.otherwise, dot, scope)
+        if block.keyword != "range":
+            return self.write(block.body, value if block.keyword == "with" else dot, scope)
+        items = (
+            sorted(value.items())
+            if isinstance(value, dict)
+            else enumerate(range(value) if isinstance(value, int) else value)
+        )
+        for key, item in items:
+            self._spend(1)
+            scope.update(zip(reversed(names), (item, key), strict=False))
+            if self.write(block.body, item, scope.new_child()) == "break":
+                break
+        return ""
+
+    def _assignment(self, words: list[str], dot: Any, scope: ChainMap[str, Any]) -> tuple[list[str], Any]:
+        sign = next((index for index, word in enumerate(words[:4]) if word in (":=", "=")), -1)
+        names, value = words[: max(sign, 0) : 2], self._pipeline(iter(words[sign + 1 :]), dot, scope)
+        for name in names:
+            next((known for known in scope.maps if name in known and words[sign] == "="), scope)[name] = value
+        return names, value
+
+    def _pipeline(self, words: Iterator[str], dot: Any, scope: ChainMap[str, Any]) -> Any:
+        """Takes words up to the bracket that closes it."""
+        command: list[Any] = []
+        piped: list[Any] = []
+        for word in words:
+            self._spend(len(word))
+            if word.startswith(")"):
+                return _fields(self._result(command + piped), word)
+            if word == "|":
+                command, piped = [], [self._result(command + piped)]
+            else:
+                command.append(self._pipeline(words, dot, scope) if word == "(" else _operand(word, dot, scope))
+        return self._result(command + piped)
+
+    def _result(self, command: list[Any]) -> Any:
+        if not callable(command[0]):
+            return command[0]
+        for value in command[1:]:  # paid first, since a result is about as long as what it is made of
+            self._spend(len(value) if isinstance(value, str) else 20)
+        return command[0](*command[1:])
+
+
+def _operand(word: str, dot: Any, scope: ChainMap[str, Any]) -> Any:
+    if word[0] in ".$":
+        return _fields(dot if word[0] == "." else scope[word.partition(".")[0]], word)
+    if word[0] in "`'":
+        return word[1:-1]
+    if word in _FUNCTIONS or word in _CONSTANTS:
+        return _FUNCTIONS.get(word) or _CONSTANTS[word]
+    if word[0].isalpha():
+        raise TemplateError(f"the chat template fails: it calls the unknown function {word[:80]}")
+    return json.loads(word)
+
+
+def _fields(value: Any, path: str) -> Any:
+    for name in filter(None, path.split(".")[1:]):
+        if name in ("String", "All", "ToMap") and value is not None:  # methods
+            value = _text(value) if name == "String" else value
+        else:
+            value = (
+                value.field(name)
+                if isinstance(value, _Struct)
+                else value.get(name)
+                if isinstance(value, dict)
+                else None
+            )
+    return value

@@ -1,0 +1,61 @@
+"""Finds the markers around a model's reasoning."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from callsieve.inference.markup import HEADER, ID, MARKER, NAME, markers_in, units, visible
+from callsieve.inference.probes import TEXT, THOUGHT
+from callsieve.inference.sketches import Sketcher
+
+_ABOUT_THINKING = re.compile(r"think|thought|reason", re.IGNORECASE)
+_SPLIT = re.compile(r"""split\(\s*["']([^"']{1,80})""")
+_CLOSING_TAG = re.compile(r"(\W*?)/(\w.*)")
+
+
+class Reasoning(NamedTuple):
+    opener: str
+    closers: tuple[str, ...]
+    written: bool  # by the template; else it only mentions the markers, or removes what stands between them
+
+
+def find_reasoning(sketcher: Sketcher, source: str) -> Reasoning | None:
+    prober = sketcher.prober
+    samples = [sample for sample in prober.thoughtful_samples() if THOUGHT in sample.output]
+    if not samples:
+        return _mentioned(prober.prompt(), source)
+    opener = sketcher.sketch(samples[0].output).partition(THOUGHT)[0]
+    if not opener.replace(HEADER, "").strip():  # the generation prompt opens it
+        opener = _last_markup(samples[0].prompt)
+    closers: dict[str, str] = {}
+    for sample in samples:
+        after = re.split(
+            f"{re.escape(TEXT)}|[{NAME}{ID}{HEADER}]", sketcher.sketch(sample.output).partition(THOUGHT)[2]
+        )
+        parts = units(after[0])
+        if parts and (MARKER.match(parts[0].lstrip()) or not closers):
+            closer = parts[0] if MARKER.match(parts[0].lstrip()) else after[0]
+            closers.setdefault(visible(closer), closer)
+    return Reasoning(opener, tuple(closers.values()), True) if opener.strip() and closers else None
+
+
+def _last_markup(prompt: str) -> str:
+    parts = units(prompt)
+    if parts and MARKER.search(parts[-1]):
+        return parts[-1]
+    return prompt[prompt.rstrip().rfind("\n") + 1 :]
+
+
+def _mentioned(prompt: str, source: str) -> Reasoning | None:
+    """A pair of tags that is named for thinking, or that the prompt opens and the template knows how to close."""
+    last = _last_markup(prompt).strip()
+    cut_at = set(_SPLIT.findall(source))
+    for closer in dict.fromkeys(markers_in(source)):
+        if found := _CLOSING_TAG.fullmatch(closer):
+            opener = found[1] + found[2]
+            if _ABOUT_THINKING.search(closer) or (closer in cut_at and opener == last):
+                return Reasoning(opener, (closer,), False)
+    if _ABOUT_THINKING.search(last) and (found := re.fullmatch(r"([<\[])(\w+[>\]])", last)):
+        return Reasoning(last, (f"{found[1]}/{found[2]}",), False)
+    return None
