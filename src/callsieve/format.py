@@ -86,6 +86,28 @@ class Format:
 
         return render(self._trees, self.parse, content, reasoning, calls, tools)
 
+    def grammar(
+        self,
+        tools: Iterable[Any],
+        choice: Any = "auto",
+        syntax: str = "lark",
+        parallel: bool = True,
+        special_tokens: Iterable[str] = (),
+        prompt: str | None = "",
+    ) -> str:
+        """A decoding grammar under which every call is valid, in "lark", "gbnf" or "structural-tag" syntax.
+
+        `choice` is "auto", "required", "none", or one tool: its name, or OpenAI's object. `special_tokens` are the
+        markers that are special in the vocabulary, or a dict of them to their ids. `prompt` is as for `matcher`.
+        """
+        from callsieve.engine.prompt import opening_in
+        from callsieve.forcing import write_grammar
+
+        if not isinstance(prompt, str) and prompt is not None:
+            raise UsageError(f"the prompt must be a str, not {type(prompt).__name__}")
+        opening = opening_in(self._program, "".join([prompt or "", ""]))
+        return write_grammar(self._trees, Toolbox(tools), choice, syntax, parallel, special_tokens, opening)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Format) and self.patterns == other.patterns
 

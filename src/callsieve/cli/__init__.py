@@ -14,6 +14,7 @@ from callsieve.engine.charset import COMPILED
 COMMANDS = {
     "parse": "split a model's output into text, reasoning and calls",
     "infer": "read a format from a model's chat template, and print it as a format file",
+    "grammar": "print a decoding grammar under which every call is valid",
     "serve": "run an OpenAI-compatible proxy that gives a server correct tool calls",
     "formats": "list the catalog's formats, or print one as a format file",
 }
