@@ -14,7 +14,7 @@ _KINDS = {
     "number": codes.INTEGER | codes.FRACTION,
     "integer": codes.INTEGER,
     "boolean": codes.BOOLEAN,
-    "null": codes.NULL,
+    "null": codes.NONE,
     "object": codes.OBJECT,
 }
 _ROLES = {"name": codes.NAME, "id": codes.ID, "arguments": codes.ARGUMENTS, None: codes.DROPPED}
@@ -96,7 +96,7 @@ def _add_fields(shape: Shape, record: nodes.Record, may_be_call: bool) -> None:
             }
     preference = list(ROLE_OF_FIELD)
     for position, field in enumerate(record.fields):
-        inner = _blank(ANY_SHAPE.kinds & ~codes.NULL) if field.type is None else _shape(field.type, 0)
+        inner = _blank(ANY_SHAPE.kinds & ~codes.NONE) if field.type is None else _shape(field.type, 0)
         if not field.optional:
             shape.required |= 1 << position
         for name in field.names:

@@ -16,11 +16,11 @@ _JSON_STARTS = {
     codes.STRING: '"',
     codes.INTEGER: "-0123456789",
     codes.BOOLEAN: "tf",
-    codes.NULL: "n",
+    codes.NONE: "n",
     codes.ARRAY: "[",
     codes.OBJECT: "{",
 }
-_DIALECT_STARTS = {codes.BOOLEAN: "TF", codes.NULL: "N"}
+_DIALECT_STARTS = {codes.BOOLEAN: "TF", codes.NONE: "N"}
 _PYTHON_STARTS = {codes.STRING: "'rRuU", codes.INTEGER: "+.", codes.ARRAY: "("}
 
 

@@ -39,7 +39,7 @@ STRING = 1
 INTEGER = 2
 FRACTION = 4
 BOOLEAN = 8
-NULL = 16
+NONE = 16  # null, whose own name C has taken
 ARRAY = 32
 OBJECT = 64
 

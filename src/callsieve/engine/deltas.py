@@ -12,7 +12,7 @@ from callsieve.engine.events import ArgumentsDelta, CallAborted, CallStart
 from callsieve.engine.json_scanner import JsonScanner, Rules
 from callsieve.engine.output import Output
 from callsieve.engine.program import Step
-from callsieve.engine.raw_preview import RawPreview
+from callsieve.engine.raw_preview import HeldInString, RawPreview
 from callsieve.engine.tape import Tape
 
 # Each replay reads the match again, so after this many its calls wait until they are certain.
@@ -46,8 +46,8 @@ class Deltas:
                 self._assembler.add(captures[self._seen])
                 self._seen += 1
             self._hole_step = None
-            last = captures[count - 1].step
-            self._send_drafts(last.announces or last.role == STANDALONE)
+            last = captures[count - 1]
+            self._send_drafts(last.step.announces)
         return not self._stale
 
     def open_json(self, step: Step, start: int, scanner: JsonScanner) -> None:
@@ -78,10 +78,13 @@ class Deltas:
         """Bring what was sent in line with the match's final calls, and start afresh."""
         for number, draft in enumerate(calls):
             json = "".join(draft.parts)
-            if number < len(self._sent) and not json.startswith(self._sent[number].slice(0, self._sent[number].size)):
-                self._abort(number)
+            if number < len(self._sent):
+                sent = self._sent[number]
+                if not json.startswith(sent.slice(0, sent.size)):
+                    self._abort(number)
             self._announce(number, draft.name or "", draft.id)
-            self._offer(number, self._sent[number].size, json[self._sent[number].size :])
+            sent = self._sent[number]
+            self._offer(number, sent.size, json[sent.size :])
         self._abort(len(calls))
         del self._names[:]
         del self._sent[:]
@@ -105,6 +108,7 @@ class Deltas:
         self._span = 0
         self._span_start = -1
         self._preview: RawPreview | None = None
+        self._held_in_string: HeldInString | None = None
 
     def _enter(self, step: Step, start: int) -> bool:
         if step is self._hole_step and start == self._hole_start:
@@ -150,15 +154,24 @@ class Deltas:
                 self._span_start = span.start
                 self._read = span.start
                 self._hole_offset = 0
+            end = scanner.tape.size if span.end < 0 else span.end
             if span.opener == "{":
-                end = scanner.tape.size if span.end < 0 else span.end
                 self._send_more(number, scanner.json_text(self._read, end))
                 self._read = end
-            if self._span + 1 == len(scanner.calls) or span.opener == '"':  # a string is decoded only when whole
+            elif span.opener == '"':
+                self._send_held_in_string(number, scanner, end if span.end < 0 else end - 1)
+            if self._span + 1 == len(scanner.calls):
                 return
-            if span.opener != "{":
+            if span.opener not in ("{", '"'):
                 self._offer(number, 0, "{}")
             self._span += 1
+
+    def _send_held_in_string(self, number: int, scanner: JsonScanner, end: int) -> None:
+        if self._read == self._span_start or self._held_in_string is None:
+            self._held_in_string = HeldInString()
+            self._read = self._span_start + 1
+        self._send_more(number, self._held_in_string.feed(scanner.json_text(self._read, end)))
+        self._read = end
 
     def _send_more(self, number: int, json: str) -> None:
         if json and not self._stale:
@@ -175,10 +188,10 @@ class Deltas:
         self._output.event(CallStart(self._output.calls + number, id, name))
 
     def _offer(self, number: int, offset: int, json: str) -> None:
-        if number >= len(self._sent) or offset > self._sent[number].size:  # its call has been aborted meanwhile
+        sent = self._sent[number] if number < len(self._sent) else None
+        if sent is None or offset > sent.size:  # its call has been aborted meanwhile
             self._stale = True
             return
-        sent = self._sent[number]
         overlap = min(sent.size - offset, len(json))
         if overlap and sent.slice(offset, offset + overlap) != json[:overlap]:
             self._abort(number)

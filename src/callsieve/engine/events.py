@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from callsieve.engine.offered import Offered
@@ -22,8 +22,7 @@ class Event:
     """The base of all events."""
 
     __slots__ = ()
-    if TYPE_CHECKING:
-        __match_args__: ClassVar[tuple[str, ...]]
+    __match_args__ = ()
 
     def _values(self) -> tuple[Any, ...]:
         return tuple([getattr(self, name) for name in self.__match_args__])
@@ -44,7 +43,7 @@ class Event:
 
 class _Span(Event):
     __slots__ = ("_text",)
-    __match_args__ = ("text",)  # type: ignore[misc]
+    __match_args__ = ("text",)  # type: ignore[assignment]
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -76,7 +75,7 @@ class Value(Event):
     """A whole match that is not a call."""
 
     __slots__ = ("_value",)
-    __match_args__ = ("value",)  # type: ignore[misc]
+    __match_args__ = ("value",)  # type: ignore[assignment]
 
     def __init__(self, value: Any) -> None:
         self._value = value
@@ -90,7 +89,7 @@ class Malformed(Event):
     """The match that began at `offset`, in characters, failed after its opening marker. Its text follows as Text."""
 
     __slots__ = ("_offset", "_reason")
-    __match_args__ = ("offset", "reason")  # type: ignore[misc]
+    __match_args__ = ("offset", "reason")  # type: ignore[assignment]
 
     def __init__(self, offset: int, reason: str) -> None:
         self._offset = offset
@@ -118,7 +117,7 @@ class CallAborted(_OfCall):
     """The call that started did not complete. The next one takes its index."""
 
     __slots__ = ()
-    __match_args__ = ("index",)  # type: ignore[misc]
+    __match_args__ = ("index",)  # type: ignore[assignment]
 
     def __init__(self, index: int) -> None:
         self._index = index
@@ -128,7 +127,7 @@ class ArgumentsDelta(_OfCall):
     """More of a started call's arguments, as JSON text."""
 
     __slots__ = ("_text",)
-    __match_args__ = ("index", "text")  # type: ignore[misc]
+    __match_args__ = ("index", "text")  # type: ignore[assignment]
 
     def __init__(self, index: int, text: str) -> None:
         self._index = index
@@ -160,14 +159,14 @@ class CallStart(_Named):
     """A call's name is known; its arguments are still to come."""
 
     __slots__ = ()
-    __match_args__ = ("index", "id", "name")  # type: ignore[misc]
+    __match_args__ = ("index", "id", "name")  # type: ignore[assignment]
 
 
 class Call(_Named):
     """A whole, valid match that names a tool."""
 
     __slots__ = ("_arguments", "_arguments_json", "_offered", "_problems")
-    __match_args__ = ("index", "id", "name", "arguments", "arguments_json", "problems")  # type: ignore[misc]
+    __match_args__ = ("index", "id", "name", "arguments", "arguments_json", "problems")  # type: ignore[assignment]
 
     def __init__(
         self,

@@ -12,7 +12,7 @@ _KINDS = (
     (codes.INTEGER | codes.FRACTION, "a number"),
     (codes.INTEGER, "an integer"),
     (codes.BOOLEAN, "a boolean"),
-    (codes.NULL, "null"),
+    (codes.NONE, "null"),
 )
 _OPERATIONS = {
     codes.RAW: "the end of the raw text",

@@ -23,7 +23,7 @@ from callsieve.engine.codes import (
     INTEGER,
     MORE,
     NAME,
-    NULL,
+    NONE,
     OBJECT,
     STRING,
 )
@@ -57,9 +57,8 @@ _IN_DIGITS = 16
 _IN_FRACTION = 17
 _IN_EXPONENT = 18
 
-STRING_STOPS = CharSet('"\\' + "".join(map(chr, range(32))))
+_STRING_STOPS = CharSet('"\\' + "".join(map(chr, range(32))))
 _STRING_BODY = StringBody()
-_STRINGS = ANY_STRING
 
 
 class Rules:
@@ -140,7 +139,7 @@ class JsonScanner:
             state = self._state
             if state == _IN_STRING:
                 if self._narrowing:
-                    stop = STRING_STOPS.find(text, index, end)
+                    stop = _STRING_STOPS.find(text, index, end)
                     if stop > index and not self._narrow(text[index:stop]):
                         return FAILED
                 else:
@@ -192,7 +191,7 @@ class JsonScanner:
 
     def free_run(self) -> CharSet | None:
         """If set, text that holds none of these characters can be passed over without a scan."""
-        return STRING_STOPS if self._state == _IN_STRING and not self._narrowing else None
+        return _STRING_STOPS if self._state == _IN_STRING and not self._narrowing else None
 
     def fail(self, position: int, expected: str) -> int:
         self.stop = position
@@ -200,7 +199,10 @@ class JsonScanner:
         return FAILED
 
     def _innermost(self) -> JsonScanner:
-        return self._variants[0]._innermost() if self._variants else self
+        scanner = self
+        while scanner._variants:
+            scanner = scanner._variants[0]
+        return scanner
 
     def expects_key(self) -> bool:
         return _BEFORE_FIRST_KEY <= self._innermost()._state <= _BEFORE_KEY
@@ -256,7 +258,7 @@ class JsonScanner:
         elif char in "tf":
             kind = BOOLEAN
         elif char == "n":
-            kind = NULL
+            kind = NONE
         if not shape.kinds & kind:
             return self.fail(position, describe_kinds(shape.kinds))
         names_call = self._note_value(char, position)
@@ -370,7 +372,7 @@ class JsonScanner:
     def _narrow(self, run: str) -> bool:
         self._token += run
         allowed = self._allowed or ()
-        length = _STRINGS.viable_length(allowed, self._token)
+        length = ANY_STRING.viable_length(allowed, self._token)
         if length < len(self._token):
             self.fail(self._token_start + 1 + length, describe_strings(allowed))
             return False

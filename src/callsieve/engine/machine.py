@@ -57,21 +57,6 @@ _FREE_RESCANS = 16_384
 class _Fork:
     """A place to come back to, with the registers that it had."""
 
-    __slots__ = (
-        "captures",
-        "dead",
-        "hole_start",
-        "id_start",
-        "key",
-        "look",
-        "name",
-        "options",
-        "position",
-        "probe",
-        "step",
-        "tried",
-        "word",
-    )
     step: Step
     position: int
     hole_start: int
@@ -107,7 +92,7 @@ class Machine:
         self.begun: list[tuple[int, int]] = []  # the JSON values that it began, each with its step's number
 
     def begin(self, step: Step, position: int) -> None:
-        self._step = step
+        self.step = step
         self.start = position  # of the text that is still held
         self.position = position
         self._hole_start = -1  # -1 until the present step has taken a character
@@ -138,7 +123,7 @@ class Machine:
         """Go on until the text runs out (MORE) or the candidate is decided."""
         tape = self._tape
         while True:
-            step = self._step
+            step = self.step
             if step.op < SETTLE:
                 index = self.position - tape.base
                 if index < 0 or index >= len(tape.text):
@@ -170,7 +155,7 @@ class Machine:
 
     def pause(self) -> CharSet | None:
         """Report on the open hole. If a set is returned, a chunk with none of its characters only lengthens that hole."""
-        step = self._step
+        step = self.step
         if self.deltas is not None and not step.looking:
             self._send_deltas(self.deltas, step)
         if step.op == JSON:
@@ -191,7 +176,9 @@ class Machine:
                     deltas.open_json(step, self._hole_start, self._scanner)
         elif deltas.update(self._captures, len(self._captures)):
             if self._scanner is not None:
-                deltas.open_json(step, self._hole_start, self._scanner)
+                # Bare JSON that only a later literal would make a call is more often an example in prose.
+                if self._hole_start > self.start or step.marked or step.next.op == SETTLE:
+                    deltas.open_json(step, self._hole_start, self._scanner)
             elif step.op == RAW and self._hole_start >= 0:
                 deltas.open_raw(step, self._hole_start, self.position)
 
@@ -231,7 +218,7 @@ class Machine:
         return False
 
     def _go(self, step: Step) -> bool:
-        self._step = step
+        self.step = step
         self._hole_start = -1
         return True
 
@@ -261,7 +248,7 @@ class Machine:
             fork = self._fork(step, self.position)
             fork.options = options
             fork.tried = 1
-        self._step = options[0]
+        self.step = options[0]
         return True
 
     def _json(self, step: Step, text: str, index: int, end: int, base: int) -> bool:
@@ -480,7 +467,7 @@ class Machine:
         self.start = self.position
 
     def _match(self) -> int:
-        cut_off = self._cut_off and self._step.op == MATCH
+        cut_off = self._cut_off and self.step.op == MATCH
         self._drop_markup()
         return CUT_OFF if cut_off else DONE
 
@@ -502,7 +489,7 @@ class Machine:
         return fork
 
     def _restore(self, fork: _Fork) -> None:
-        self._step = fork.step
+        self.step = fork.step
         self.position = fork.position
         self._hole_start = fork.hole_start
         self._id_start = fork.id_start
@@ -551,7 +538,7 @@ class Machine:
                 if self._failed is None:
                     self._failed = set()
                 self._failed.add((step.number, fork.position, fork.name, fork.key))
-            self._step = fork.options[fork.tried]
+            self.step = fork.options[fork.tried]
             fork.tried += 1
             if fork.tried < len(fork.options):
                 self._forks.append(fork)

@@ -14,7 +14,7 @@ from callsieve.engine.json_scanner import Rules
 from callsieve.engine.machine import Machine
 from callsieve.engine.output import Output
 from callsieve.engine.program import Program, Step
-from callsieve.engine.prompt import opening_in
+from callsieve.engine.prompt import entry_after, opening_in
 from callsieve.engine.tape import Tape
 from callsieve.errors import UsageError
 
@@ -52,7 +52,7 @@ class Matcher:
             if opening:  # it stands before position 0, where nothing is ever released
                 self._tape.restart(-len(opening))
                 self._tape.append(opening)
-                self._begin(program.in_prompt, -len(opening))
+                self._begin(entry_after(program, opening), -len(opening))
 
     def feed(self, chunk: str) -> list[Event]:
         """Take the next piece of the output, and return the events that it makes certain."""
@@ -95,7 +95,7 @@ class Matcher:
                 self._position += size
                 text = self._output.content.push(chunk)
                 return [Text(text)] if text else []
-            if machine._step.op == STREAM:
+            if machine.step.op == STREAM:
                 return self._stream(machine, chunk)
             if machine.position + size - machine.start <= self._held:
                 self._tape.append(chunk)
@@ -111,7 +111,7 @@ class Matcher:
     def _stream(self, machine: Machine, chunk: str) -> list[Event]:
         machine.position += len(chunk)
         machine.start = machine.position
-        if machine._step.role != REASONING:
+        if machine.step.role != REASONING:
             text = self._output.content.push(chunk)
             return [Text(text)] if text else []
         thought = self._output.thought
@@ -139,7 +139,7 @@ class Matcher:
             status = machine.run()
             if status == MORE:
                 gate = machine.pause()
-                self._gate = gate if self._forget_before(machine.start) or machine._step.op != STREAM else None
+                self._gate = gate if self._forget_before(machine.start) or machine.step.op != STREAM else None
                 return
             self._conclude(machine, status)
         self._gate = self._program.openers.gate if self._forget_before(self._position) and not self._at_start else None

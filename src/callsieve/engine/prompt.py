@@ -4,7 +4,21 @@ from __future__ import annotations
 
 import re
 
-from callsieve.engine.codes import CHOICE, ID_START, JSON, KEY, LINE_BREAK, LITERAL, RAW, SETTLE, SPACE, STREAM, WORD
+from callsieve.engine.codes import (
+    CHOICE,
+    ID_START,
+    JSON,
+    KEY,
+    LINE_BREAK,
+    LITERAL,
+    LOOK,
+    LOOK_END,
+    RAW,
+    SETTLE,
+    SPACE,
+    STREAM,
+    WORD,
+)
 from callsieve.engine.program import Program, Step
 
 _TAIL = 256
@@ -21,6 +35,20 @@ def opening_in(program: Program, prompt: str) -> str:
             return tail[start:]
         start = program.prompt_gate.find(tail, start + 1, end)
     return ""
+
+
+def entry_after(program: Program, opening: str) -> Step:
+    """Where to run the opening and the output from. Models often write the opening again; it then counts once."""
+    entry, first, blank, look, again = [Step(op, -1) for op in (CHOICE, LITERAL, CHOICE, LOOK, LITERAL)]
+    first.text = again.text = "".join(opening.split())
+    entry.options = entry.otherwise = (first, program.in_prompt)
+    first.next = blank
+    blank.skips = True
+    blank.options = blank.otherwise = (look,)
+    look.body = again
+    look.next = program.in_prompt
+    again.next = Step(LOOK_END, -1)
+    return entry
 
 
 def _opens(entry: Step, tail: str, start: int, end: int) -> bool:

@@ -1,7 +1,9 @@
-"""Gives the start of a raw value's JSON text before the value has ended, as far as its type is already clear."""
+"""The start of a value's JSON text, where that is not simply the start of what the model wrote."""
 
 from __future__ import annotations
 
+import re
+from json.decoder import scanstring  # type: ignore[attr-defined]
 from json.encoder import encode_basestring
 from typing import TYPE_CHECKING
 
@@ -18,9 +20,34 @@ if TYPE_CHECKING:
     from callsieve.engine.offered import ValueSchema
 
 _LONGEST_CONSTANT = 5
+# Whole escapes. Half of a surrogate pair is not whole until what follows it is known.
+_ESCAPE = re.compile(r"\\[^u]|\\u(?![dD][89abAB])\w{4}|\\u\w{4}(?=[^\\]|\\[^u]|\\u\w{4})")
+
+
+class HeldInString:
+    """Arguments that are written as a string which holds JSON."""
+
+    def __init__(self) -> None:
+        self._held = ""
+        self._trimmer = Trimmer(1 << 60, True)
+        self._first = ""
+
+    def feed(self, body: str) -> str:
+        body = self._held + body
+        end = 0
+        for escape in _ESCAPE.finditer(body):
+            end = escape.end()
+        cut = body.find("\\", end)
+        self._held = "" if cut < 0 else body[cut:]
+        text = scanstring(body[: len(body) - len(self._held)] + '"', 0)[0]
+        text = text and self._trimmer.push(text)
+        self._first = self._first or text[:1]
+        return text if self._first == "{" else ""
 
 
 class RawPreview:
+    """A raw value, as far as its type is already clear."""
+
     def __init__(self, settings: dict[str, str], schema: ValueSchema | None, rules: Rules) -> None:
         reading = settings.get("reading")
         self._forced = reading == "json"
@@ -29,6 +56,7 @@ class RawPreview:
         self._unescaper = Unescaper(settings["escapes"]) if "escapes" in settings else None
         self._trimmer = Trimmer(1 << 60, True) if "trim" in settings else None
         self._is_string = False
+        self._has_quote = False
         self._tape = Tape()
         self._head = ""  # the first characters after any whitespace
         self._scanner = JsonScanner(self._tape, ANY_SHAPE, rules, True)
@@ -59,6 +87,7 @@ class RawPreview:
             self._visible_start = self._tape.size - len(text.lstrip(" \t\r\n"))
         if len(self._head) < _LONGEST_CONSTANT + len(self._tag):
             self._head = self._tape.slice(self._visible_start, self._visible_start + _LONGEST_CONSTANT + len(self._tag))
+        self._has_quote = self._has_quote or '"' in text
         visible = len(text.rstrip(" \t\r\n"))
         if visible:
             self._visible_end = base + visible
@@ -80,8 +109,11 @@ class RawPreview:
         return self._status == FAILED or (self._status == DONE and self._visible_end > self._scanner.end)
 
     def _json_so_far(self) -> str:
-        """Where text would be wrong anyway, a string or a container is given out on trust."""
-        if not self._head.startswith(("{", "[", '"')) or not self._scanner.began or self._status == FAILED:
+        """Where text would be wrong anyway, a string or a container is given out on trust.
+
+        It waits for a double quote, since until then it may be a Python literal, whose JSON is spaced otherwise.
+        """
+        if not self._head.startswith(("{", "[", '"')) or not self._has_quote or self._status == FAILED:
             return ""
         if not self._forced and (self._types is None or "string" in self._types or self._tag):
             return ""

@@ -6,11 +6,12 @@ import re
 from json.encoder import encode_basestring
 from typing import TYPE_CHECKING
 
-from callsieve.engine.codes import DONE, MORE
+from callsieve.engine.codes import DONE, JSON, MORE
 from callsieve.engine.dialects import CONSTANTS
 from callsieve.engine.escapes import Unescaper
 from callsieve.engine.json_scanner import JsonScanner, Rules
-from callsieve.engine.program import ANY_SHAPE
+from callsieve.engine.program import ANY_SHAPE, Step
+from callsieve.engine.python_scanner import PythonScanner
 from callsieve.engine.tape import Tape
 
 if TYPE_CHECKING:
@@ -33,11 +34,19 @@ def strict_json(text: str, rules: Rules) -> str | None:
         return None
     tape = Tape()
     tape.append(text)
-    scanner = JsonScanner(tape, ANY_SHAPE, rules, True)
+    return _whole(JsonScanner(tape, ANY_SHAPE, rules, True), text)
+
+
+def _python_container(text: str, rules: Rules) -> str | None:
+    """Chat templates that print a list or a dict without tojson teach their models Python's spelling."""
+    return _whole(PythonScanner(Step(JSON, -1), ANY_SHAPE, rules), text) if text.startswith(("[", "{")) else None
+
+
+def _whole(scanner: JsonScanner, text: str) -> str | None:
     status = scanner.scan(text, 0, len(text), 0)
     if status == MORE:
         status = scanner.finish(len(text))
-    return scanner.json_text(0, len(text)) if status == DONE and scanner.end == len(text) else None
+    return scanner.json_text(0, scanner.end) if status == DONE and scanner.stop == len(text) else None
 
 
 def read_raw(text: str, settings: dict[str, str], schema: ValueSchema | None, rules: Rules) -> str:
@@ -49,7 +58,9 @@ def read_raw(text: str, settings: dict[str, str], schema: ValueSchema | None, ru
     if reading == "string":
         return encode_basestring(text)
     if reading == "json":
-        return CONSTANTS.get(text.strip(" \t\r\n")) or strict_json(text, rules) or encode_basestring(text)
+        bare = text.strip(" \t\r\n")
+        json = CONSTANTS.get(bare) or strict_json(bare, rules) or _python_container(bare, rules)
+        return json or encode_basestring(text)
     if reading == "xml":
         return _read_element(_parse_elements(text, settings.get("prefix", "")), text, schema, rules)
     return _read_plain(text, schema, rules)
@@ -68,6 +79,8 @@ def _read_plain(text: str, schema: ValueSchema | None, rules: Rules) -> str:
         bare = text.strip(" \t\r\n")
         kind = TYPE_BY_FIRST_CHARACTER.get(bare[:1])
         json = may_be_typed(kind, types) and (CONSTANTS.get(bare) or strict_json(bare, rules))
+        if not json and types is not None and kind in types and "string" not in types:
+            json = _python_container(bare, rules)
         if json and (types is None or kind in types or json.lstrip("-").isdigit() or float(json).is_integer()):
             return json
     return encode_basestring(text)

@@ -1,0 +1,48 @@
+cimport cython
+
+from callsieve.engine.events cimport Call
+from callsieve.engine.json_scanner cimport CallSpan, JsonScanner, Rules
+from callsieve.engine.program cimport Step
+from callsieve.engine.tape cimport Tape
+
+cdef int ARGUMENT, ARGUMENT_KEY, ARGUMENTS, ID, IF_COMPLETE, NAME
+
+@cython.final
+cdef class Capture:
+    cdef readonly Step step
+    cdef readonly Py_ssize_t start, end
+    cdef readonly str text
+    cdef readonly JsonScanner scanner
+
+@cython.final
+cdef class Draft:
+    cdef str name, id, key
+    cdef list parts
+    cdef Py_ssize_t size
+    cdef bint closed
+
+    cdef void write(self, str json)
+    cdef void close(self)
+
+@cython.final
+cdef class Assembler:
+    cdef Tape _tape
+    cdef Rules _rules
+    cdef list drafts, calls
+    cdef Draft latest
+
+    cdef void add(self, Capture capture)
+    cdef object schema_of_value(self)
+    cdef bint may_be_call(self, CallSpan span, bint marked) except -1
+    @cython.locals(draft=Draft, call=Call)
+    cdef list events(self, Py_ssize_t first_index)
+    cdef Draft _begin(self)
+    cdef str _json_of(self, Capture capture, object schema)
+    @cython.locals(held=str)
+    cdef str _as_arguments(self, str json)
+    cdef void _add_arguments(self, Draft draft, str json)
+    cdef void _add_value(self, str json)
+    @cython.locals(span=CallSpan)
+    cdef bint _add_calls(self, JsonScanner scanner) except -1
+
+cdef object _load(str json)

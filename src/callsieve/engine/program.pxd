@@ -1,0 +1,51 @@
+cimport cython
+
+from callsieve.engine.charset cimport CharSet
+from callsieve.engine.openers cimport Openers
+
+@cython.final
+cdef class Strings:
+    cdef readonly tuple constants
+    cdef readonly bint tool, free
+
+    cdef tuple allowed(self, object offered, bint only_offered)
+    @cython.locals(index=Py_ssize_t, longest=Py_ssize_t, neighbour=str)
+    cdef Py_ssize_t viable_length(self, tuple allowed, str text) except -1
+
+@cython.final
+cdef class Shape:
+    cdef public int kinds, call
+    cdef public long long required
+    cdef public bint filled
+    cdef public Strings strings
+    cdef public Shape item, rest
+    cdef public dict fields
+    cdef public tuple keys, variants
+
+@cython.final
+cdef class FieldShape:
+    cdef readonly Shape shape
+    cdef readonly long long bit
+    cdef readonly int role, rank
+
+@cython.final
+cdef class Step:
+    cdef public int op, role
+    cdef public Py_ssize_t number, limit
+    cdef public Step next, body
+    cdef public bint skips, marked, charged, looking, follows_settled, stub, nests
+    cdef public bint remembers, whole_word, announces, negative
+    cdef public str text
+    cdef public CharSet stops
+    cdef public dict settings, viable
+    cdef public tuple origin, options, otherwise
+    cdef public Strings strings
+    cdef public Shape shape
+    cdef public object dialect
+
+@cython.final
+cdef class Program:
+    cdef readonly list steps
+    cdef readonly Step anywhere, at_start, inside_json, in_prompt
+    cdef readonly Openers openers
+    cdef readonly CharSet start_gate, prompt_gate

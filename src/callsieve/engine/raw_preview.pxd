@@ -1,0 +1,28 @@
+cimport cython
+
+from callsieve.engine.json_scanner cimport JsonScanner
+from callsieve.engine.output cimport Trimmer
+from callsieve.engine.tape cimport Tape
+
+cdef int MORE, DONE, FAILED
+
+@cython.final
+cdef class HeldInString:
+    cdef str _held, _first
+    cdef Trimmer _trimmer
+
+@cython.final
+cdef class RawPreview:
+    cdef bint _forced, _is_string, _has_quote
+    cdef object _types, _unescaper
+    cdef str _tag, _head
+    cdef Trimmer _trimmer
+    cdef Tape _tape
+    cdef JsonScanner _scanner
+    cdef int _status
+    cdef Py_ssize_t _visible_start, _visible_end, _given
+
+    cdef str feed(self, str text)
+    cdef void _read(self, str text)
+    cdef bint _is_text(self) except -1
+    cdef str _json_so_far(self)

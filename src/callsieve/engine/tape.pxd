@@ -1,0 +1,16 @@
+cimport cython
+
+cdef Py_ssize_t _LOOSE_PIECES
+
+@cython.final
+cdef class Tape:
+    cdef list _pieces
+    cdef str _before, text
+    cdef Py_ssize_t _first, _index, _packed, base, size
+
+    cdef void restart(self, Py_ssize_t position)
+    cdef void append(self, str piece)
+    cdef void seek(self, Py_ssize_t position)
+    cpdef str slice(self, Py_ssize_t start, Py_ssize_t end)
+    cdef str char_before(self, Py_ssize_t position)
+    cdef void drop_before(self, Py_ssize_t position)
