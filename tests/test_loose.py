@@ -3,9 +3,9 @@
 import pickle
 
 import pytest
+from streams import calls_of, parse_every_way
 
 import callsieve
-from streams import calls_of, parse_every_way
 
 TOOLS = [
     {"name": name, "parameters": {"type": "object"}} for name in ("get_weather", "get_weather_hourly", "ping", "tool")
@@ -100,6 +100,7 @@ def test_what_only_looks_like_closing_markup_stays(after):
     [
         ("<c>", f"Call get_weather with {ARGUMENTS}."),
         ("<c>", "The tag is <c>"),
+        ("<c>", "Use <c> for get_weather."),
         ("<c>", "<c> opens a call, and </c> ends it: ping {}"),
         ("<c>", "Write <c> and then get_weather or any other name."),
         ("<c>", '<c>{"name": "other", "arguments": {"name": "ping"}}</c>'),

@@ -5,16 +5,16 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
-from functools import reduce
 from typing import Any, NamedTuple
 
 from callsieve.inference.errors import NotUnderstood
 from callsieve.inference.markup import (
     ARGUMENTS,
-    COUNTER,
     KEY,
     VALUE,
+    ahead,
     either,
+    optional,
     spell,
     split_end,
     split_loop,
@@ -25,8 +25,8 @@ from callsieve.inference.probes import KEYS, VALUES
 from callsieve.inference.sketches import TWO_ARGUMENTS, Sketcher
 from callsieve.syntax.parser import quote
 
-_NUMBER = 73519
-_TYPED = (_NUMBER, 73519.25, False, None, [_NUMBER, VALUES[1]], {"zqfield": VALUES[1]})
+_SCALARS = 73519, 73519.25, False, None
+_CONTAINERS = [73519, VALUES[1]], {"zqfield": VALUES[1]}
 _AWKWARD = "zq\"&<'\nqz"
 
 _QUOTE = r"[^\s,:{}]{0,24}?"
@@ -34,13 +34,28 @@ _OBJECT = re.compile(
     rf"(?P<string>\"(?=\{{\\\"))?\{{\s*(?P<key>{_QUOTE}){KEY}(?P=key)\s*:\s*(?P<quote>{_QUOTE}){VALUES[0]}(?P=quote)"
     rf"(?:\s*,\s*(?P=key){KEY}(?P=key)\s*:\s*(?P=quote){VALUES[1]}(?P=quote))?\s*\}}(?(string)\")"
 )
+_ANY_VALUE = f"(?:{'|'.join(VALUES)})"
+_PAIR = f"{KEY}.*?(?:\"{_ANY_VALUE}\"|'{_ANY_VALUE}'|{_ANY_VALUE})"
+_NEEDS_QUOTES = r'^"|[\s,()@]'
 
 
 class Arguments(NamedTuple):
     mark: Callable[[str], str]  # puts ARGUMENTS in their place, in the sketch of calls that have one argument each
-    pattern: Callable[[str], str]  # for that stand-in, given the markup after it
-    empty: str  # a regular expression for how no arguments are written, once the rest of the call is left out
-    hole: str = ""  # the kind and options of the hole, if they are one object
+    pairs: Callable[[list[str]], str] | None = None  # their pattern, given what may follow; None for one object
+    kind: str = "json"
+    options: tuple[str, ...] = ()
+    type: str = "object"
+
+    def hole(self, type_: str, *options: str) -> str:
+        """A hole for the dialect in which the object is written."""
+        return _hole(self.kind, [*self.options, *options], type_)
+
+
+class _Item(NamedTuple):
+    """How one key and its value are written."""
+
+    sketch: str  # empty if the value is spelled as neither JSON nor Python would
+    pythonic: bool = False
 
 
 def derive_arguments(sketcher: Sketcher) -> Arguments:
@@ -48,115 +63,120 @@ def derive_arguments(sketcher: Sketcher) -> Arguments:
     found = _OBJECT.search(sketch)
     if not found or not found["quote"]:
         return _pairs(sketcher, sketch)
-    if found["string"] or found["key"] == found["quote"] == '"':
-        hole = "json"
-    elif found["quote"] == "'" and found["key"]:
-        hole = "python"
-    else:
-        options = [f"quote={_option(found['quote'])}"] * (found["quote"] != '"') + ["keys=bare"] * (not found["key"])
-        hole = f"json({', '.join(options)})"
-    pattern = f"@@{hole}:{'object|string' if found['string'] else 'object'}@@"
-    return Arguments(lambda text: _OBJECT.sub(ARGUMENTS, text), lambda _: pattern, r'"\{\s*\}"|\{\s*\}', hole)
-
-
-def _option(value: str) -> str:
-    return quote(value) if re.search(r'^"|[\s,()@]', value) else value
+    arguments = Arguments(lambda text: _OBJECT.sub(ARGUMENTS, text))
+    if found["string"]:
+        return arguments._replace(type="object|string")
+    if found["key"] == found["quote"] == "'":
+        return arguments._replace(kind="python")
+    quotes = _option("quote", found["quote"]) * (found["quote"] != '"')
+    return arguments._replace(options=(quotes, "keys=bare" * (not found["key"])))
 
 
 def _pairs(sketcher: Sketcher, sketch: str) -> Arguments:
-    pair = re.compile(f"{KEY}.*?(?:{'|'.join(VALUES)})", re.DOTALL)
-    pieces = pair.split(sketch)
+    pieces = re.split(_PAIR, sketch, flags=re.DOTALL)
     if len(pieces) != 3:
         raise NotUnderstood("its arguments are neither one object nor keys that are followed by their values")
     head, opener, closer, separator, tail = split_loop(*pieces)
 
-    def item_of(value: Any) -> str:
-        text = split_start(sketcher.of_calls({KEYS[0]: value}), head)[1]
-        if not tail.strip():
-            return text
+    def written(value: Any) -> str:
+        text = sketcher.of_calls({KEYS[0]: value})
+        start = re.match(rf"\s*{_loosely(head)}\s*", text)
+        text = text[start.end() :] if start else split_start(text, head)[1]
         return text[: text.rindex(tail.strip())] if tail.strip() in text else split_end(text, tail)[0]
 
-    string = item_of(VALUES[0])
-    typed = [_with_stand_in(item_of(value), value) for value in _TYPED if sketcher.prober.takes(value)]
-    awkward = item_of(_AWKWARD)
-    spacing = r"\s*" if closer[-1:].isspace() else ""
-    core = re.compile(rf"{_loosely(opener)}\s*{KEY}.*?{VALUES[0]}\s*{_loosely(closer)}{spacing}", re.DOTALL)
+    string, awkward = written(VALUES[0]).replace(VALUES[0], VALUE), written(_AWKWARD)
+    scalars = [_item(written(value), value) for value in _SCALARS if sketcher.prober.takes(value)]
+    containers = [_item(written(value), value) for value in _CONTAINERS if sketcher.prober.takes(value)]
 
-    def pattern(after: str) -> str:
-        item = _item(string.replace(VALUES[0], VALUE), typed, awkward, separator, after)
-        return f" @( {item}{f' @( {spell(separator)} @)?' if separator.strip() else separator} @)* "
+    def pattern(after: list[str]) -> str:
+        before, _, closer = string.partition(VALUE)
+        following = [separator + before.rstrip("\"'"), *after]
+        item = _literal_item(string, scalars + containers, awkward, following)
+        if not item:
+            # A closer as weak as a quote or a line break ends a value only where the next key or the end follows.
+            item = _raw_item(string, scalars, containers, awkward) + ahead(*following) * (len(visible(closer)) <= 1)
+        return f" @( {item}{optional(spell(separator))} @)* "
 
-    return Arguments(lambda text: core.sub(ARGUMENTS, text), pattern, "")
+    parts = [_loosely(opener), _PAIR, _loosely(closer)]
+    whole = re.compile(r"\s*".join(filter(None, parts)) + r"\s*" * closer[-1:].isspace(), re.DOTALL)
+    return Arguments(lambda text: whole.sub(ARGUMENTS, text), pattern)
+
+
+def _item(text: str, value: Any) -> _Item:
+    as_json = json.dumps(value)
+    for spelling in (as_json, repr(value), *(as_json.replace('"', entity) for entity in ("&quot;", "&#34;"))):
+        if places := list(re.finditer(_loosely(spelling), text)):
+            sketch = text[: places[-1].start()] + VALUE + text[places[-1].end() :]
+            return _Item(sketch, spelling == repr(value) != as_json)
+    return _Item("")
+
+
+def _literal_item(string: str, typed: list[_Item], awkward: str, following: list[str]) -> str:
+    """The pattern for an item whose value is JSON or Python, as quotes around only a string show. Else empty."""
+    quoted = re.search(f"([\"']){VALUE}\\1", string)
+    if not quoted:
+        return ""
+    sketch = string.replace(quoted[0], VALUE)
+    if all(visible(item.sketch) != visible(sketch) for item in typed):
+        return ""
+    is_python = quoted[1] == "'" or f"{KEY}=" in visible(string) or any(item.pythonic for item in typed)
+    hole = "@@python@@" if is_python else "@@json@@"
+    if _AWKWARD in awkward:  # the template escapes nothing, so a model may not either
+        ends = ahead(*(sketch.partition(VALUE)[2] + text for text in following))
+        hole = either(hole + ends, f"{quoted[1]}@@value:string@@{quoted[1]}{ends}")
+    return spell(sketch, {VALUE: hole})
+
+
+def _raw_item(string: str, scalars: list[_Item], containers: list[_Item], awkward: str) -> str:
+    if "<![CDATA[" in awkward and "<![CDATA[" not in string:
+        option = "escapes=cdata"
+    else:
+        option = "escapes=xml" * ("&amp;" in awkward)
+    if not all(item.sketch for item in containers):  # they are nested elements
+        prefix = string.partition(KEY)[0].strip().removesuffix("<")
+        return _raw(string, _option("prefix", prefix) * bool(prefix), "xml")
+    sketches = {visible(item.sketch): item.sketch for item in scalars + containers if item.sketch}
+    others = [sketch for key, sketch in sketches.items() if key != visible(string)]
+    if not others:
+        return _raw(string, option, "")
+    # The markup names the type. Where some other type is written as a string is, the schema decides.
+    reading = "" if visible(string) in sketches else "string"
+    return either(_raw(string, option, reading), *_merged([_raw(sketch, option, "json") for sketch in others]))
+
+
+def _merged(patterns: list[str]) -> list[str]:
+    """One pattern with a choice, if they differ in only one word."""
+    words = [re.split(r"(\w+)", pattern) for pattern in patterns]
+    columns = [list(dict.fromkeys(column)) for column in zip(*words, strict=False)]
+    differing = [place for place, column in enumerate(columns) if len(column) > 1]
+    if len(set(map(len, words))) > 1 or len(differing) != 1 or differing[0] % 2 == 0:
+        return patterns
+    return ["".join(either(*column) if len(column) > 1 else column[0] for column in columns)]
+
+
+def _raw(sketch: str, option: str, reading: str) -> str:
+    before, _, after = sketch.partition(VALUE)
+    edges = before[len(before.rstrip()) :], after[: len(after) - len(after.lstrip())]
+    ends_a_line = not after.strip() and "\n" in after
+    # One line break at an edge is layout. Where there is more, the value's own whitespace cannot be told from it.
+    trims = any(edge not in ("", "\n") for edge in edges)
+    hole = _hole("value", [option, "trim=true" * trims], reading)
+    if not trims:
+        first, last = (r" @\n@? " * bool(edge) for edge in edges)
+        before, hole, after = before.rstrip(), first + hole + last * (not ends_a_line), after.lstrip()
+    return spell(before) + hole + (r" \n " if ends_a_line else spell(after))
+
+
+def _hole(kind: str, options: list[str], type_: str) -> str:
+    given = ", ".join(filter(None, options))
+    colon = ":" if type_[:1].isalpha() else ""
+    return f"@@{kind}({given}){colon}{type_}@@" if given else f"@@{kind}{colon}{type_}@@"
+
+
+def _option(name: str, value: str) -> str:
+    return f"{name}={quote(value) if re.search(_NEEDS_QUOTES, value) else value}"
 
 
 def _loosely(text: str) -> str:
+    """A regular expression for the text with any spacing."""
     return r"\s*".join(map(re.escape, visible(text)))
-
-
-class _Typed(NamedTuple):
-    sketch: str  # empty if the value is not spelled as JSON or Python would
-    pythonic: bool
-
-
-def _with_stand_in(item: str, value: Any) -> _Typed:
-    for spelling in (json.dumps(value), repr(value)):
-        if places := list(re.finditer(_loosely(spelling), item)):
-            return _Typed(item[: places[-1].start()] + VALUE + item[places[-1].end() :], spelling != json.dumps(value))
-    return _Typed("", False)
-
-
-def _item(string: str, typed: list[_Typed], awkward: str, separator: str, after: str) -> str:
-    """The pattern for one key and its value, from how a string, each other type and an awkward string are written."""
-    others = list({visible(item.sketch): item.sketch for item in typed if item.sketch}.values())
-    before, _, closer = string.partition(VALUE)
-    # A closer as weak as a quote or a line break ends a value only where the next key or the call's end follows.
-    goes_on = spell(separator + before.rstrip("\"'").replace(KEY, COUNTER)).strip()
-    weak = len(visible(closer)) <= 1
-    ahead = f" @( {goes_on} @| {after.strip() or '@$'} @)=peek" if weak else ""
-
-    unquoted = re.sub(f"([\"']){VALUE}\\1", VALUE, string)
-    if unquoted != string and any(visible(other) == visible(unquoted) for other in others):
-        is_python = any(item.pythonic for item in typed) or f"'{VALUE}" in string or f"{KEY}=" in visible(string)
-        hole = "@@python@@" if is_python else "@@json@@"
-        if _AWKWARD in awkward:  # it escapes nothing
-            mark = string[string.index(VALUE) - 1]
-            rest = spell(closer[1:]).strip()
-            ends = f"@( {rest} {either(goes_on, after.strip() or '@$')} @)=peek"
-            hole = f" @( {hole} {ends} @| {mark}@@value:string@@{mark} {ends} @) "
-        return spell(unquoted, {VALUE: hole})
-
-    options = ["escapes=cdata"] if "<![CDATA[" in awkward and "<![CDATA[" not in string else []
-    options = options or (["escapes=xml"] if "&amp;" in awkward else [])
-    others = [other for other in others if visible(other) != visible(string)]
-    if not all(item.sketch for item in typed[-2:]):  # arrays and objects are nested elements
-        prefix = before.partition(KEY)[0].strip().removesuffix("<")
-        return _raw(string, [f"prefix={_option(prefix)}"] * bool(prefix), ":xml") + ahead
-    if not others:
-        return _raw(string, options, "") + ahead
-    return _by_type(string, others, options) + ahead
-
-
-def _by_type(string: str, others: list[str], options: list[str]) -> str:
-    """The markup tells a string from the other types."""
-    shared = reduce(lambda start, other: split_start(start, other)[0], others, string.partition(VALUE)[0])
-    end = reduce(lambda end, other: split_end(end, other)[2], others, string.partition(VALUE)[2])
-    string, *others = (split_end(split_start(item, shared)[1], end)[0] for item in (string, *others))
-    return (
-        spell(shared)
-        + either(_raw(string, options, ":string"), *(_raw(o, options, ":json") for o in others))
-        + spell(end)
-    )
-
-
-def _raw(sketch: str, options: list[str], reading: str) -> str:
-    before, _, after = sketch.partition(VALUE)
-    edges = before[len(before.rstrip()) :], after[: len(after) - len(after.lstrip())]
-    if any(edge not in ("", "\n") for edge in edges):
-        options, edges = [*options, "trim=true"], ("", "")
-    else:
-        before, after = before.rstrip(), after.lstrip()
-    first, last = (r" @\n@? " if edge else "" for edge in edges)
-    hole = f"@@value{f'({chr(44).join(options)})' if options else ''}{reading}@@"
-    if not after.strip() and "\n" in sketch.partition(VALUE)[2]:
-        last, after = r" \n ", ""
-    return spell(before) + first + hole + last + spell(after)

@@ -55,7 +55,7 @@ def choose_format(source: str, catalog: bool) -> Choice:
 
 def _proven(template: Template, source: str, catalog: bool) -> Choice:
     prober = Prober(template)
-    prober.find_style()
+    prober.find_style(source)
     sketcher = Sketcher(prober)
     reasoning = find_reasoning(sketcher, source)
     proof = make_proof(prober, reasoning)

@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Iterator
 from functools import reduce
+from itertools import takewhile
 
 from callsieve.errors import PatternError, UsageError
 from callsieve.format import Format
 from callsieve.inference.calls import derive_calls
 from callsieve.inference.errors import NotUnderstood
-from callsieve.inference.markup import HEADER, MARKER, either, optional, spell, tidy, units, visible, without_start
-from callsieve.inference.probes import END_OF_TEXT, KEYS, TEXT, Turn
+from callsieve.inference.markup import (
+    HEADER,
+    MARKER,
+    ahead,
+    either,
+    optional,
+    spell,
+    tidy,
+    units,
+    visible,
+    without_start,
+)
+from callsieve.inference.probes import END_OF_TEXT, KEYS, TEXT, Sample, Turn
 from callsieve.inference.proof import Proof
 from callsieve.inference.reasoning import Reasoning
 from callsieve.inference.sketches import ONE_ARGUMENT, Sketcher
@@ -20,24 +32,29 @@ _SHOWN_LENGTH = 200
 
 
 def derive(sketcher: Sketcher, reasoning: Reasoning | None, proof: Proof) -> Format:
-    prober = sketcher.prober
     leading = [reasoning.opener, *reasoning.closers] if reasoning else []
-    if (text := prober.sample(Turn(text=TEXT))) and TEXT in text.output:
+    if (text := sketcher.prober.sample(Turn(text=TEXT))) and TEXT in text.output:
         before, _, after = sketcher.sketch(text.output).partition(TEXT)
         leading += [reduce(without_start, leading, before), after]
-    patterns = [derive_calls(sketcher, leading), *_for_string_arguments(sketcher, leading)]
+    patterns = [*_for_string_arguments(sketcher, leading), derive_calls(sketcher, leading)]
     if reasoning:
-        start = {HEADER: f"@( @^ @| {escape(sketcher.header)} @) "}
-        opener = (
-            spell(reasoning.opener, start) if HEADER in reasoning.opener else f"@^ {spell(reasoning.opener).lstrip()}"
-        )
-        patterns.insert(0, f"{opener}@@reasoning@@{either(*map(spell, reasoning.closers))}")
-    patterns += _leftovers(
-        _compiled(patterns), proof, sketcher.header, [markup.strip() for markup in leading[1:2]] * bool(reasoning)
-    )
-    last_markers = [escape(part.strip()) for part in units(prober.end_of_turn.replace(END_OF_TEXT, ""))]
-    if last_markers and MARKER.search(last_markers[0]):
-        patterns.append(last_markers[0] + "".join(map(optional, last_markers[1:3])) + " @$")
+        opener = spell(reasoning.opener, {HEADER: sketcher.header_pattern}).lstrip()
+        start = "" if HEADER in reasoning.opener else "@^ "
+        closer = either(*map(spell, reasoning.closers), reasoning.call_opener and ahead(reasoning.call_opener))
+        patterns.insert(0, f"{start}{opener}@@reasoning@@{closer}")
+
+    partial = _compiled(patterns)
+    dropped = {
+        visible(text): text for sample in proof.plain for text in _leftovers(partial, sample, sketcher, reasoning)
+    }
+    if dropped:
+        patterns.append(" @| ".join(sorted(dropped.values(), key=len, reverse=True)))
+    # Servers take the end-of-turn marker off, unless they were told to keep special tokens.
+    last = [escape(part.strip()) for part in units(sketcher.prober.end_of_turn.replace(END_OF_TEXT, ""))]
+    last = list(takewhile(MARKER.search, last))
+    if set(last) - set(dropped.values()):
+        patterns.append(last[0] + "".join(map(optional, last[1:3])) + " @$")
+
     fmt = _compiled(patterns)
     if sample := proof.fault(fmt):
         raise NotUnderstood(f"no patterns were found that read back {sample.output[:_SHOWN_LENGTH]!r}")
@@ -58,32 +75,32 @@ def _for_string_arguments(sketcher: Sketcher, leading: list[str]) -> list[str]:
         prober.style = style
 
 
-def _leftovers(fmt: Format, proof: Proof, header: str, stray: list[str]) -> list[str]:
+def _leftovers(fmt: Format, sample: Sample, sketcher: Sketcher, reasoning: Reasoning | None) -> Iterator[str]:
     """Patterns that drop what `fmt` leaves in the content besides the text."""
-    patterns = {}
-    for sample in proof.plain:
-        results = (fmt.parse(sample.output, tools=sample.turn.tools, prompt=prompt) for prompt in sample.prompts)
-        result = next((result for result in results if len(result.calls) == len(sample.turn.calls)), None)
-        if result is None:
-            continue
-        for side, leftover in enumerate(result.content.split(TEXT)):
-            for piece in filter(None, map(str.strip, leftover.split(header) if header else [leftover])):
-                if header:
-                    patterns[visible(piece)] = f"@( {escape(header)} @)? {escape(piece)}"
-                elif piece in stray:
-                    patterns[visible(piece)] = f"@^ {escape(piece)}"
-                elif all(MARKER.search(part) for part in units(piece)):
-                    patterns.update((visible(part), escape(part.strip())) for part in units(piece))
-                elif MARKER.search(piece):
-                    patterns[visible(piece)] = escape(piece)
-                else:  # plain words are markup only in their place
-                    patterns[visible(piece)] = f"{escape(piece)} @$" if side else f"@^ {escape(piece)}"
-    ordered = sorted(patterns.values(), key=len, reverse=True)
-    return ordered if header else [" @| ".join(ordered)] * bool(ordered)
+    results = (fmt.parse(sample.output, tools=sample.turn.tools, prompt=prompt) for prompt in sample.prompts)
+    content = next((result.content for result in results if len(result.calls) == len(sample.turn.calls)), "")
+    for is_after, leftover in enumerate(content.split(TEXT)):
+        piece, *headed = (text.strip() for text in (leftover.split(sketcher.header) if sketcher.header else [leftover]))
+        starts = bool(piece) and not is_after and sample.output.lstrip().startswith(piece)
+        if starts and sketcher.header:
+            headed, piece = [piece, *headed], ""
+        yield from (
+            f"{sketcher.header_pattern.strip()} {escape(text)}" if text else escape(sketcher.header) for text in headed
+        )
+        parts = [part.strip() for part in units(piece)]
+        if all(map(MARKER.search, parts)):
+            closes_reasoning = starts and reasoning and parts[:1] == [reasoning.closers[0].strip()]
+            yield from (
+                f"@^ {escape(part)}" if closes_reasoning and part is parts[0] else escape(part) for part in parts
+            )
+        elif MARKER.search(piece):
+            yield escape(piece)
+        else:  # plain words are markup only in their place
+            yield f"{escape(piece)} @$" if is_after else f"@^ {escape(piece)}"
 
 
 def _compiled(patterns: list[str]) -> Format:
     try:
         return Format(tuple(dict.fromkeys(map(tidy, patterns))))
     except (PatternError, UsageError) as error:
-        raise NotUnderstood(f"its markup makes no valid pattern ({re.split(chr(10), str(error))[0]})") from None
+        raise NotUnderstood(f"its markup makes no valid pattern ({str(error).splitlines()[0]})") from None

@@ -107,8 +107,10 @@ def _block(words: list[str], pieces: Iterator[str | list[str]], depth: int) -> B
         raise TemplateLimitError(f"the chat template nests more than {_MAX_DEPTH} deep")
     body, closer = _nodes(pieces, depth)
     otherwise: list[Node] = []
-    if closer[:1] == ["else"]:
-        otherwise, closer = ([_block(closer[1:], pieces, depth + 1)], ["end"]) if closer[1:] else _nodes(pieces, depth)
+    if closer == ["else"]:
+        otherwise, closer = _nodes(pieces, depth)
+    elif closer[:1] == ["else"]:  # as in `else if`, which shares this block's end
+        otherwise, closer = [_block(closer[1:], pieces, depth + 1)], ["end"]
     if closer != ["end"] or len(words) < 2:
         raise _invalid(f"{{{{ {words[0]} }}}} needs a value and an {{{{ end }}}}")
     return Block(words[0], words[1:], body, otherwise)

@@ -7,15 +7,14 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from callsieve.syntax.nodes import WHITESPACE
 from callsieve.syntax.parser import escape
 
 # Unicode keeps these noncharacters for a program's own use.
-NAME, SAME_NAME, ID, KEY, SAME_KEY, COUNTER, VALUE, ARGUMENTS, HEADER = STAND_INS = "".join(
-    map(chr, range(0xFDD0, 0xFDD9))
-)
+_STAND_INS = "".join(map(chr, range(0xFDD0, 0xFDDA)))
+NAME, SAME_NAME, ID, KEY, SAME_KEY, COUNTER, VALUE, ARGUMENTS, CALL_OBJECT, HEADER = list(_STAND_INS)
 _WORDS = NAME + SAME_NAME + ID + KEY + SAME_KEY + COUNTER
 _HOLES = {NAME: "@@name@@", SAME_NAME: "@@=name@@", ID: "@@id@@", KEY: "@@key@@", SAME_KEY: "@@=key@@", COUNTER: r"\w"}
 
@@ -36,7 +35,7 @@ MARKER = re.compile(
             rf"\[\[[/|]?{_LETTER}[\w /|:.{COUNTER}-]{{0,60}}\]\]",
             rf"\[[/|]?{_LETTER}[\w /|:.{COUNTER}-]{{0,60}}\]",
             rf"[{_OPENING}][^\n{_OPENING}{_CLOSING}]{{1,60}}[{_CLOSING}]",
-            rf"(?P<fence>(?P<sign>[^\w\s\"'`,.:;/()\[\]{{}}<>=▁{STAND_INS}-])(?P=sign){{0,2}})"
+            rf"(?P<fence>(?P<sign>[^\w\s\"'`,.:;/()\[\]{{}}<>=▁{_STAND_INS}-])(?P=sign){{0,2}})"
             rf"/?{_LETTER}[\w/:.-]{{0,60}}(?P=fence)",
         ]
     )
@@ -64,7 +63,7 @@ def _cuts(tokens: list[re.Match[str]]) -> list[bool]:
             _WORD.fullmatch(word[0]) and MARKER.fullmatch(other[0]) for word, other in ((left, right), (right, left))
         )
 
-    return [True, *(not joins(left, right) for left, right in zip(tokens, tokens[1:], strict=False)), True]
+    return [True, *(not joins(left, right) for left, right in pairwise(tokens)), True]
 
 
 def _shared(first: str, second: str, direction: int) -> tuple[list[re.Match[str]], list[re.Match[str]]]:
@@ -112,7 +111,7 @@ def units(text: str) -> list[str]:
 
 
 def split_loop(before: str, between: str, after: str) -> tuple[str, str, str, str, str]:
-    """From `before` A `between` B `after`: what leads the run, opens an item, closes it, parts two, and ends the run."""
+    """From `before` A `between` B `after`: the lead, an item's opener and closer, the separator, and the end."""
     lead, between, opener = split_end(before, between)
     closer, separator, end = split_start(between, after)
     return lead, opener, closer, separator, end
@@ -123,6 +122,13 @@ def spell(sketch: str, holes: dict[str, str] | None = None) -> str:
     # Whitespace is ignored in a literal, but a word needs it to end.
     text = re.sub(rf"(?<=[\w{_WORDS}]) +(?=[{_WORDS}])|(?<=[{_WORDS}]) +(?=\w)", r" \\s ", escape(sketch))
     return text.translate(str.maketrans({**_HOLES, **(holes or {})}))
+
+
+def ahead(*sketches: str) -> str:
+    """A look-ahead for any of these, in which an empty one is the end of the output."""
+    words = dict.fromkeys(_WORDS, r"\w")
+    options = dict.fromkeys(spell(sketch.partition(HEADER)[0], words).strip() or "@$" for sketch in sketches)
+    return f" @( {' @| '.join(options)} @)=peek "
 
 
 def optional(pattern: str) -> str:

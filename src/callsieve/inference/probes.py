@@ -93,10 +93,13 @@ class Prober:
         self.thought_field = ""
         self.end_of_turn = ""
 
-    def find_style(self) -> None:
+    def find_style(self, source: str) -> None:
         """Settle how the template wants its messages."""
         outputs = []
-        for self.style in sorted(map(Style._make, product((False, True), repeat=len(Style._fields))), key=sum):
+        styles = sorted(map(Style._make, product((False, True), repeat=len(Style._fields))), key=sum)
+        if not re.search("tool_?calls", source, re.IGNORECASE):  # then how they are given cannot matter
+            styles = [Style(), Style(text_parts=True)]
+        for self.style in styles:
             if sample := self.sample(Turn(({KEYS[0]: VALUES[0]},))):
                 if all(word in sample.output for word in (NAMES[0], KEYS[0], VALUES[0])):
                     break
@@ -182,7 +185,6 @@ class Prober:
                     tools=turn.tools,
                     add_generation_prompt=prompting,
                     eos_token=END_OF_TEXT,
-                    functions=json.dumps(turn.tools),  # the older name for tools
                     **_THINKING_SWITCHES,
                 ).rpartition(QUESTION)[2]
             except TemplateLimitError:

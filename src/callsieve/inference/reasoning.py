@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from callsieve.inference.markup import HEADER, ID, MARKER, NAME, markers_in, units, visible
 from callsieve.inference.probes import TEXT, THOUGHT
-from callsieve.inference.sketches import Sketcher
+from callsieve.inference.sketches import ONE_ARGUMENT, Sketcher
 
 _ABOUT_THINKING = re.compile(r"think|thought|reason", re.IGNORECASE)
 _SPLIT = re.compile(r"""split\(\s*["']([^"']{1,80})""")
@@ -17,6 +17,7 @@ _CLOSING_TAG = re.compile(r"(\W*?)/(\w.*)")
 class Reasoning(NamedTuple):
     opener: str
     closers: tuple[str, ...]
+    call_opener: str  # if that ends reasoning with no closer before it
     written: bool  # by the template; else it only mentions the markers, or removes what stands between them
 
 
@@ -37,7 +38,12 @@ def find_reasoning(sketcher: Sketcher, source: str) -> Reasoning | None:
         if parts and (MARKER.match(parts[0].lstrip()) or not closers):
             closer = parts[0] if MARKER.match(parts[0].lstrip()) else after[0]
             closers.setdefault(visible(closer), closer)
-    return Reasoning(opener, tuple(closers.values()), True) if opener.strip() and closers else None
+    if not opener.strip() or not closers:
+        return None
+    first, *others = closers.values()
+    if others and visible(others[0]) in visible(sketcher.of_calls(ONE_ARGUMENT)):
+        return Reasoning(opener, (first,), others[0], True)
+    return Reasoning(opener, (first, *others), "", True)
 
 
 def _last_markup(prompt: str) -> str:
@@ -55,7 +61,7 @@ def _mentioned(prompt: str, source: str) -> Reasoning | None:
         if found := _CLOSING_TAG.fullmatch(closer):
             opener = found[1] + found[2]
             if _ABOUT_THINKING.search(closer) or (closer in cut_at and opener == last):
-                return Reasoning(opener, (closer,), False)
+                return Reasoning(opener, (closer,), "", False)
     if _ABOUT_THINKING.search(last) and (found := re.fullmatch(r"([<\[])(\w+[>\]])", last)):
-        return Reasoning(last, (f"{found[1]}/{found[2]}",), False)
+        return Reasoning(last, (f"{found[1]}/{found[2]}",), "", False)
     return None

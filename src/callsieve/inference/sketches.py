@@ -17,6 +17,7 @@ from callsieve.inference.markup import (
     markers_in,
 )
 from callsieve.inference.probes import IDS, KEYS, NAMES, TEXT, VALUES, Prober, Turn
+from callsieve.syntax.parser import escape
 
 ONE_ARGUMENT = {KEYS[0]: VALUES[0]}
 TWO_ARGUMENTS = dict(zip(KEYS, VALUES, strict=True))
@@ -37,7 +38,9 @@ class Sketcher:
         header = header[: len(header) - len(samples[0].unused)].strip()
         last_line = header.rpartition("\n")[2]
         headers = [header] * bool(markers_in(header)) + [last_line] * bool(re.fullmatch(r"\W{2,}", last_line))
-        self.header = next((text for text in headers if any(text in sample.output for sample in samples)), "")
+        before_calls = "".join(sample.output.rpartition(KEYS[0])[0] or sample.output for sample in samples)
+        self.header = next((text for text in headers if text in before_calls), "")
+        self.header_pattern = f" @( @^ @| {escape(self.header)} @) "
 
         seen: dict[str, set[str]] = {}
         for text in (self._with_stand_ins(sample.output) for sample in samples):

@@ -39,6 +39,7 @@ _NAME = "@@name:tool@@"
 _OBJECT = "@@json:object@@"
 _ARGUMENTS = "@@json(as=arguments):object@@"
 _KEYWORD = "@( @@key@@=@@python@@ @,@? @)"
+_WORDS = r"@,@? \s\w" * 3  # after a name, these show that it is only mentioned
 _GLUED = r"@( \s @)=not"
 _BAR = _any("|", "｜", "▁")
 _MARKER = _any(rf"< {_GLUED} {_BAR}* \w @( {_BAR}+ \w @)* {_BAR}* >", r"[ @( @@json@@ @)=not \w] @( ( @)=not")
@@ -92,7 +93,7 @@ def _tagged_patterns(text: str) -> tuple[str, ...]:
             f"  @( @( {tag} @)=not {closing} @)*"
         )
 
-    after_name = _any(r":\w", r".\w @( ( @)=peek", r"@( @( @,@? \s\w @) @( @,@? \s\w @) @,@? \s\w @)=not")
+    after_name = _any(f"@( . @| : @| {_WORDS} @)=not", r": @\w@?", r".\w @( ( @)=peek")
     arguments = _any(
         rf'@( " @| > @| </\w> @)* @( {ends} @| {tag} @)=peek',
         rf"@( {_MARKER} @)* {_KEYWORD}+ @( < @| [ @| @$ @)=peek",

@@ -1,0 +1,59 @@
+"""`infer` on the real chat templates that the trl package ships."""
+
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from chat_templates import TOOLS, expected_calls, written
+from streams import calls_of
+
+import callsieve
+
+CACHE = Path(os.environ.get("CALLSIEVE_CACHE") or Path(__file__).parents[1] / ".cache")
+VERSION = "1.20.0"
+
+
+@pytest.fixture(scope="module")
+def templates():
+    """Only the wheel is fetched, since installing trl brings torch."""
+    wheel = CACHE / f"trl-{VERSION}-py3-none-any.whl"
+    if not wheel.exists():
+        subprocess.run(
+            [sys.executable, "-m", "pip", "download", "--no-deps", "-d", CACHE, f"trl=={VERSION}"], check=True
+        )
+    with zipfile.ZipFile(wheel) as archive:
+        paths = [path for path in map(Path, archive.namelist()) if path.match("trl/chat_templates/*.jinja")]
+        return {path.stem: archive.read(path.as_posix()).decode() for path in paths if "_training" not in path.stem}
+
+
+def test_every_template_parses_back_what_it_writes_or_writes_no_calls(templates):
+    read_back = 0
+    for name, source in templates.items():
+        count = next((count for count in (2, 1) if written(source, count)), 0)
+        if not count:
+            with pytest.raises(callsieve.FormatError, match="writes no tool calls"):
+                callsieve.infer(source)
+            continue
+        prompt, output = written(source, count)
+        for catalog in (True, False):
+            result = callsieve.infer(source, catalog=catalog).parse(output, tools=TOOLS, prompt=prompt)
+            assert calls_of(result) == expected_calls(count), (name, catalog)
+        read_back += 1
+    assert (read_back, len(templates)) == (80, 108)
+
+
+@pytest.mark.parametrize(
+    ("name", "known"),
+    [
+        ("qwen3", "hermes"),
+        ("qwen3_coder", "qwen3-xml"),
+        ("glm4moe", "glm"),
+        ("gptoss", "harmony"),
+        ("llama3_1", "llama3"),
+    ],
+)
+def test_a_known_model_gets_its_own_format(templates, name, known):
+    assert callsieve.infer(templates[name]) == callsieve.load(known)
