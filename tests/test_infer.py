@@ -134,3 +134,8 @@ def test_errors_name_the_cause(source, cause):
 def test_a_template_must_be_text():
     with pytest.raises(callsieve.UsageError, match="not NoneType"):
         callsieve.infer(None)
+
+
+def test_of_two_formats_that_fit_the_one_that_owns_the_spelling_wins():
+    calls = "[TOOL_CALLS]{{ m.tool_calls | map(attribute='function') | list | tojson }}"
+    assert callsieve.infer(template(calls)) == callsieve.load("mistral")

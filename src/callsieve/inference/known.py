@@ -24,7 +24,10 @@ def known_format(source: str, proof: Proof, least_score: int) -> str | None:
         if shared:
             file = catalog.find_file(name)
             missing = sum(word not in patterns for word in words)
-            ranked.append((missing, len(markers) - 2 * shared, -len(file.models) - len(file.aliases), name))
+            # A format lists its model's own spelling of a call first, and then others' that it also takes.
+            own = next((text for text in catalog.patterns_of(name) if "@@name" in text or "@@json" in text), "")
+            borrowed = not any(visible(marker) in held for marker in _markers_of(own))
+            ranked.append((missing, borrowed, len(markers) - 2 * shared, -len(file.models) - len(file.aliases), name))
     for *_, name in sorted(ranked)[:_MAX_TRIALS]:
         fmt = catalog.load(name)
         if proof.fault(fmt) is None and proof.score(fmt) >= least_score:
