@@ -50,7 +50,7 @@ class _Renderer:
         self._toolbox = toolbox
 
     def text_of(self, items: list[Item]) -> str | None:
-        """Where a text does not parse back, the spelling of its first wrong part is ruled out and it is written anew."""
+        """If a text does not parse back, the spelling of its first wrong part is ruled out for the next try."""
         writer = Writer(self._patterns, items, self._toolbox)
         while written := writer.write():
             wrong = _first_wrong(items, written, self._parse(written.text))

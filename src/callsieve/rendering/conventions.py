@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import TypeGuard
 
 from callsieve.syntax import nodes
 from callsieve.syntax.nodes import Hole, Node, Pattern, Type
@@ -57,30 +58,31 @@ def writes_calls(node: Node) -> bool:
     return any(hole.kind == "name" or call_types(hole) for hole in holes(node))
 
 
+def is_optional_group(node: Node, pattern: Pattern) -> TypeGuard[nodes.Repeat]:
+    """Written `@( a @)?`, which the tree does not tell from the optional literal `@a@?`."""
+    return isinstance(node, nodes.Repeat) and node.operator == "?" and pattern.source.startswith("@(", node.at)
+
+
 def section_wrappers(pattern: Pattern) -> tuple[nodes.Repeat | None, nodes.Repeat | None]:
     """The optional groups at the ends of a call pattern: one stands before the first call, one after the last."""
-    items = [item for item in _items(pattern.root) if not _is_layout(item)]
+    items = items_of(pattern.root)
 
     def wrapper(node: Node) -> nodes.Repeat | None:
-        if isinstance(node, nodes.Repeat) and node.operator == "?" and pattern.source.startswith("@(", node.at):
-            return None if any(holes(node)) else node
-        return None
+        return node if is_optional_group(node, pattern) and not any(holes(node)) else None
 
     return (wrapper(items[0]), wrapper(items[-1])) if writes_calls(pattern.root) else (None, None)
 
 
 def separator(loop: nodes.Repeat) -> nodes.Repeat | None:
     """The optional literal that ends a loop's body, if it is punctuation such as a comma: it stands between items."""
-    last = [item for item in _items(loop.body) if not _is_layout(item)][-1]
+    last = items_of(loop.body)[-1]
     if loop.operator == "?" or not isinstance(last, nodes.Repeat) or last.operator != "?":
         return None
     is_punctuation = isinstance(last.body, nodes.Literal) and not re.search(r"[\w)\]}>]", last.body.text)
     return last if is_punctuation else None
 
 
-def _items(node: Node) -> tuple[Node, ...]:
-    return node.items if isinstance(node, nodes.Sequence) else (node,)
-
-
-def _is_layout(node: Node) -> bool:
-    return isinstance(node, nodes.Literal) and not node.visible
+def items_of(node: Node) -> list[Node]:
+    """A sequence's items but for mere whitespace; the node itself if there are none."""
+    items = node.items if isinstance(node, nodes.Sequence) else ()
+    return [item for item in items if not isinstance(item, nodes.Literal) or item.visible] or [node]

@@ -10,6 +10,8 @@ from callsieve.syntax.nodes import WHITESPACE, Node
 class Page:
     """Spacing waits for the next part, since none may touch a raw value or end the output."""
 
+    tight_holes: tuple[str, ...] = ("value", "skip")
+
     def __init__(self) -> None:
         self.size = 0
         self._parts: list[str] = []
@@ -29,7 +31,7 @@ class Page:
         if isinstance(node, nodes.Blank):
             self._spacing = ""
             return self._add("\n" if node.line_break else " ")
-        if isinstance(node, nodes.Hole) and node.kind in ("value", "skip"):
+        if isinstance(node, nodes.Hole) and node.kind in self.tight_holes:
             self._spacing = ""
             self._after_raw = True
             return self._add(text)

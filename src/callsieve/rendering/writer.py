@@ -79,6 +79,13 @@ class Writer:
         self._openers = {id(opener) for opener, _ in wrappers if opener}
         self._closers = {id(closer) for _, closer in wrappers if closer}
         loops = [node for root in self._roots for node in nodes.walk(root) if isinstance(node, nodes.Repeat)]
+        self._slips = {
+            id(node)
+            for pattern in patterns
+            if conventions.writes_calls(pattern.root)
+            for node in nodes.walk(pattern.root)
+            if conventions.is_optional_group(node, pattern)
+        }
         self._separated = {id(found): loop for loop in loops if (found := conventions.separator(loop))}
 
     def write(self) -> Written | None:
@@ -156,8 +163,10 @@ class Writer:
         return node.text if isinstance(node, nodes.Literal) else ""
 
     def _preferred(self, choice: nodes.Choice, progress: _Progress) -> list[Node]:
-        """Writing comes before merely looking; of words such as `number` before a value, the true one comes first."""
-        options = sorted(choice.options, key=conventions.is_look_ahead)
+        """Between calls a separator comes before a look-ahead; before a value, the word for its type comes first."""
+        options = list(choice.options)
+        if self._is(progress.done - 1, "call") and self._is(progress.done, "call"):
+            options.sort(key=lambda option: all(map(conventions.is_look_ahead, conventions.items_of(option))))
         if not progress.keyed and not progress.keys:
             return options
         kind = type_name(self._items[progress.done - 1].arguments[progress.key if progress.keyed else progress.keys[0]])
@@ -189,6 +198,8 @@ class Writer:
             return bool(progress.keys) or not self._is_whole(progress) or progress.parts is None
         if kinds:
             return any(self._is(progress.done, kind) for kind in kinds)
+        if id(repeat) in self._slips:
+            return False
         return repeat.operator == "?" and not any(isinstance(node, nodes.Word) for node in nodes.walk(repeat))
 
     def _group(self, group: nodes.Labelled, progress: _Progress) -> Iterator[_Move]:
