@@ -15,6 +15,8 @@ COMMANDS = {
     "parse": "split a model's output into text, reasoning and calls",
     "infer": "read a format from a model's chat template, and print it as a format file",
     "grammar": "print a decoding grammar under which every call is valid",
+    "explain": "show how an output was split and why a call was missed, or print the compiled machine",
+    "check": "run a format file's examples, lint it and fuzz it",
     "serve": "run an OpenAI-compatible proxy that gives a server correct tool calls",
     "formats": "list the catalog's formats, or print one as a format file",
 }

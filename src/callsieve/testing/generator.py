@@ -16,9 +16,9 @@ from callsieve.result import Result
 from callsieve.syntax import nodes
 from callsieve.syntax.nodes import WHITESPACE, Hole
 from callsieve.testing.choices import Choices, Discard, Replayed, Seeded
-from callsieve.testing.matches import Match, Meaning, Span
-from callsieve.testing.reader import Found, Graphs, Reader, Reading
 from callsieve.testing.drawing import BLANKS, Values
+from callsieve.testing.matches import Match, Meaning, Span, hole_kinds
+from callsieve.testing.reader import Found, Graphs, Reader, Reading
 from callsieve.tools.toolbox import Toolbox
 
 _TRIES = 12
@@ -78,7 +78,7 @@ class Generator:
         self._patterns = fmt._trees
         self._graphs = Graphs(dict(enumerate(self._patterns)))
         everything = [node for pattern in self._patterns for node in nodes.walk(pattern.root)]
-        self._kinds = {id(node): {hole.kind for hole in conventions.holes(node)} for node in everything}
+        self._kinds = hole_kinds(self._patterns)
         literals = (node.visible for node in everything if isinstance(node, nodes.Literal))
         self._markers = [*fmt.markers, *dict.fromkeys(filter(None, literals))]
         numbers = range(len(self._patterns))

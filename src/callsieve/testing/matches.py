@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -53,6 +54,12 @@ class Meaning:
     closed: bool = False
 
 
+def hole_kinds(patterns: Iterable[Pattern]) -> dict[int, set[str]]:
+    """The kinds of hole below each node, by its identity."""
+    everything = [node for pattern in patterns for node in nodes.walk(pattern.root)]
+    return {id(node): {hole.kind for hole in conventions.holes(node)} for node in everything}
+
+
 class _NoisyPage(Page):
     tight_holes = nodes.RAW_HOLES
 
@@ -83,7 +90,6 @@ class Match:
         self._keyed = False
 
     def write(self, pattern: Pattern, index: int, kinds: dict[int, set[str]]) -> str:
-        """`kinds` holds the kinds of hole below each node, by its identity."""
         self._index, self._kinds = index, kinds
         for item in pattern.root.items if isinstance(pattern.root, nodes.Sequence) else (pattern.root,):
             size = self._page.size

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable
-from itertools import groupby
 from random import Random
 from typing import Any
 
@@ -18,6 +17,7 @@ from callsieve.testing.choices import Choices, Discard, Replayed, Seeded, shrink
 from callsieve.testing.generator import Generator, Sample
 
 DEFAULT_EXAMPLES = 500
+_TRIES_FOR_AN_EXAMPLE = 100
 
 _PARAMETERS: dict[str, dict[str, Any]] = {
     "f": {},
@@ -57,7 +57,7 @@ def check_format(
                 raise AssertionError(f"{_report(fault, sample)}\n  hint:      {hint}")
     random = Random(seed)
     done = 0
-    for attempt in range(examples * 100):
+    for _ in range(examples * _TRIES_FOR_AN_EXAMPLE):
         generator, choices = generators[done % len(generators)], Seeded(random)
         try:
             sample = generator.attempt(choices)
@@ -72,7 +72,7 @@ def check_format(
             progress()
         if done == examples:
             return
-    raise AssertionError(f"only {done} of {attempt + 1} generated outputs had just one reading: see `callsieve check`")
+    raise AssertionError(f"only {done} generated outputs had just one reading, so the patterns are too ambiguous")
 
 
 def _sample_tools(fmt: Format) -> list[dict[str, Any]]:
@@ -151,9 +151,14 @@ def _exact(result: Result) -> str:
 
 
 def _joined(events: list[Event]) -> list[Event]:
+    """With adjacent text joined, and without streamed arguments."""
     joined: list[Event] = []
-    for kind, run in groupby((e for e in events if type(e) not in (CallStart, ArgumentsDelta, CallAborted)), type):
-        joined += [kind("".join([event.text for event in run]))] if kind in (Text, Reasoning) else run  # type: ignore[attr-defined]
+    for event in events:
+        last = joined[-1] if joined else None
+        if isinstance(event, (Text, Reasoning)) and isinstance(last, (Text, Reasoning)) and type(last) is type(event):
+            joined[-1] = type(event)(last.text + event.text)
+        elif not isinstance(event, (CallStart, ArgumentsDelta, CallAborted)):
+            joined.append(event)
     return joined
 
 

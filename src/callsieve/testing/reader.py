@@ -82,7 +82,7 @@ class Graphs:
         """The first characters of the literals that may come next, and an expression for where anything may."""
         if start not in self._leading:
             literals, others = "", ""
-            for node in _next_nodes(start):
+            for node in next_nodes(start):
                 if isinstance(node, nodes.Literal):
                     literals += node.visible[0]
                 elif isinstance(node, nodes.Blank):
@@ -96,7 +96,8 @@ class Graphs:
         return self._leading[start]
 
 
-def _next_nodes(start: State) -> list[Node]:
+def next_nodes(start: State) -> list[Node]:
+    """The leaves that may meet the next character. The end of a look-ahead counts as a word: anything may follow."""
     found: list[Node] = []
     waiting, seen = [start], {start}
     while waiting:
@@ -370,6 +371,8 @@ class Reader:
             return []
         self._json_end = max(self._json_end, end)
         if end > len(text):
+            if type(value) in (int, float):  # a part of a number is another
+                raise Discard
             self._runs_out(end, path.marker)
             return []
         # The next character, or the end, decides where an atom or an empty Python string stops.

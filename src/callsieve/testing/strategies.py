@@ -11,8 +11,8 @@ from callsieve.format import Format
 from callsieve.syntax.nodes import Hole, walk
 from callsieve.syntax.parser import parse_pattern
 from callsieve.testing.choices import Choices
-from callsieve.testing.generator import Generator, Output, split
 from callsieve.testing.drawing import Values
+from callsieve.testing.generator import Generator, Output, split
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -36,11 +36,10 @@ def splits(text: str) -> SearchStrategy[tuple[str, ...]]:
 def values(type_: str) -> SearchStrategy[Any]:
     """Values of a type of the pattern language, such as `[number]`, or of a pattern's first `json` or `python` hole."""
     root = parse_pattern(type_ if not isinstance(type_, str) or "@@" in type_ else f"@@json:{type_}@@").root
-    for node in walk(root):
-        if isinstance(node, Hole) and node.kind in ("json", "python"):
-            wanted = node.type
-            return _strategy(lambda choices: Values(choices).of_type(wanted))
-    raise UsageError(f"{type_!r} has no json or python hole")
+    types = [node.type for node in walk(root) if isinstance(node, Hole) and node.kind in ("json", "python")]
+    if not types:
+        raise UsageError(f"{type_!r} has no json or python hole")
+    return _strategy(lambda choices: Values(choices).of_type(types[0]))
 
 
 def _strategy(generate: Callable[[Choices], T]) -> SearchStrategy[T]:
