@@ -135,7 +135,8 @@ def test_the_template_comes_from_the_upstream_and_gives_the_format(start, upstre
     )
     assert {"<tool_call>", "</tool_call>"} <= set(sent["preserved_tokens"])
     assert sent["skip_special_tokens"] is False
-    assert not {"messages", "tools", "max_tokens", "grammar"} & set(sent)
+    assert sent["grammar"] == callsieve.infer(TEMPLATE).grammar(TOOLS, syntax="gbnf")
+    assert not {"messages", "tools", "max_tokens"} & set(sent)
 
 
 def test_the_first_token_is_left_to_an_upstream_that_adds_it(start, upstream):

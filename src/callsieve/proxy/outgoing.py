@@ -48,7 +48,7 @@ def completion_body(request: ChatRequest, fmt: Format, prompt: str, server: str,
                 body["prompt"] += reasoning_frame(fmt)[1]
             # llama.cpp reads response_format on its chat route only.
             body |= {"json_schema": schema} if server == "llamacpp" else {}
-        elif grammars and _needs_grammar(request):
+        elif grammars and _needs_grammar(request, server):
             # Without a grammar the model may still comply, and the result is checked either way.
             with suppress(callsieve.Error):
                 body |= _grammar_field(request, fmt, prompt, server)
@@ -76,8 +76,9 @@ def _answer_schema(body: Json) -> object:
     return None
 
 
-def _needs_grammar(request: ChatRequest) -> bool:
-    restricted = request.choice.names is not None or not request.choice.parallel
+def _needs_grammar(request: ChatRequest, server: str) -> bool:
+    # llama.cpp's own chat route holds every call to its schema, and the proxy must do no worse.
+    restricted = server == "llamacpp" or request.choice.names is not None or not request.choice.parallel
     return any(restricted or tool["function"].get("strict") for tool in request.tools)
 
 
