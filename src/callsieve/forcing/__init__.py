@@ -1,4 +1,4 @@
-"""Decoding grammars: a format's patterns and the tools' schemas become terms, which are written in an engine's syntax."""
+"""Decoding grammars: patterns and schemas become terms, which are written in an engine's syntax."""
 
 from __future__ import annotations
 
@@ -37,8 +37,8 @@ def write_grammar(
     mode, names = _read_choice(choice, toolbox)
     try:
         tools = [_tool(name, toolbox) for name in names]
-        outputs = Outputs(patterns, list(toolbox), tools, bool(parallel), special)
-        start = outputs.required(opening) if mode == "required" else outputs.free(opening)
+        outputs = Outputs(patterns, list(toolbox), tools, bool(parallel), mode == "required")
+        start = outputs.term(opening, special)
         grammar = WRITERS[syntax](Tokeniser(special).tokenised(start) if special else start)
         grammar.encode()
     except RecursionError:

@@ -11,18 +11,25 @@ from callsieve.forcing.terms import Alt, Chars, Except, Json, Repeat, Rule, Seq,
 _NEVER = r"[^\u0000-\U0010FFFF]"
 
 
-def write_gbnf(start: Term) -> str:
-    return _Writer().write(start)
+def write_gbnf(start: Term, *, for_xgrammar: bool = False) -> str:
+    return _Writer(for_xgrammar).write(start)
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, for_xgrammar: bool) -> None:
+        self._for_xgrammar = for_xgrammar
         self._names: Names[Rule | Except] = Names("-")
 
     def write(self, start: Term) -> str:
         lines = [f"root ::= {self._expression(start)}"]
         for name, term in self._names.pending():
-            lines += [f"{name} ::= {self._expression(term.body)}"] if isinstance(term, Rule) else _states(name, term)
+            if isinstance(term, Rule):
+                lines.append(f"{name} ::= {self._expression(term.body)}")
+            elif self._for_xgrammar and term.excluded:  # it goes through its whole vocabulary for each state
+                excluded = ", ".join(self._expression(Text(text)) for text in term.excluded)
+                lines.append(f"{name} ::= TagDispatch(loop_after_dispatch=false, excludes=({excluded}))")
+            else:
+                lines += _states(name, term)
         return "\n".join(lines) + "\n"
 
     def _expression(self, term: Term) -> str:
@@ -50,7 +57,7 @@ def _escaped(char: str) -> str:
 
 
 def _class(term: Chars) -> str:
-    return character_class(term) if term.chars else r"[\u0000-\U0010FFFF]"
+    return character_class(term) if term.chars else r"[^\x00]"
 
 
 def _states(name: str, term: Except) -> list[str]:

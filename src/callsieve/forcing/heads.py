@@ -1,6 +1,7 @@
 """The shortest texts that open a pattern or close a raw hole, and free text that holds none of them.
 
-A head is spelled without whitespace, as the parser reads literals. Whitespace in one stands for `\\n`, `\\s` and `\\w`.
+The parser ignores whitespace in literals, so a head has none of its own. The four whitespace characters stand for
+`\\n`, `\\s`, `\\w`, and the place where a literal is naturally spaced.
 """
 
 from __future__ import annotations
@@ -12,20 +13,26 @@ from itertools import groupby
 from callsieve.compiler.markers import MARKED, Marker
 from callsieve.errors import UsageError
 from callsieve.forcing import terms
-from callsieve.forcing.terms import ANYTHING, NOTHING, SPACES, Chars, Except, Term, Text, alt, repeat, seq
+from callsieve.forcing.terms import ANYTHING, EMPTY, NOTHING, SPACES, Chars, Except, Term, Text, alt, repeat, seq
 from callsieve.rendering import conventions
 from callsieve.rendering.spelling import as_json
 from callsieve.syntax import nodes
 from callsieve.syntax.nodes import WHITESPACE, Hole, Node
 
-_LINE_BREAK, _SPACE, _WORD = "\n", " ", "\t"
+_LINE_BREAK, _SPACE, _WORD, _SPACING = "\n", " ", "\t", "\r"
 _MOST_STEPS = 50_000
-_WORD_CHAR = Chars({chr(code) for code in range(128)} - set(terms.WORD_CHARS), negated=True)
-_TERMS = {_LINE_BREAK: Text("\n"), _SPACE: Chars(WHITESPACE), _WORD: repeat(_WORD_CHAR, 1)}
-_REGEXES = {_LINE_BREAK: r"\n", _SPACE: r"\s", _WORD: r"[\w.:/-]+"}
+_WORD_CHAR = Chars({chr(code) for code in range(128)} - set(terms.WORD_CHARS + ".:/"), negated=True)
+_TERMS = {_LINE_BREAK: Text("\n"), _SPACE: Chars(WHITESPACE), _WORD: repeat(_WORD_CHAR, 1), _SPACING: EMPTY}
+_REGEXES = {_LINE_BREAK: r"\n", _SPACE: r"\s", _WORD: r"[\w.:/-]+", _SPACING: "(?:)"}
 _GROUP_END = nodes.Sequence(())
 
 Ahead = tuple[Node, ...]
+
+
+def items_of(node: Node) -> Ahead:
+    """Without the literals that are only layout."""
+    items = node.items if isinstance(node, nodes.Sequence) else (node,)
+    return tuple(item for item in items if not isinstance(item, nodes.Literal) or item.visible)
 
 
 class _Paths:
@@ -49,7 +56,7 @@ class _Paths:
                 raise UsageError("a pattern has too many spellings for a grammar: use fewer optional parts in a row")
             node, rest = ahead[0] if ahead else None, ahead[1:]
             if isinstance(node, nodes.Sequence) and node is not _GROUP_END:
-                self.go(text, marker, node.items + rest)
+                self.go(text, marker, items_of(node) + rest)
             elif isinstance(node, nodes.Choice):
                 self._waiting += [(text, marker, (option, *rest)) for option in node.options]
             elif isinstance(node, nodes.Repeat):
@@ -74,7 +81,7 @@ def openers(root: Node, names: Iterable[str], *, at_start: bool = False) -> dict
     paths = _Paths((root,))
     for text, marker, node, rest in paths:
         if isinstance(node, nodes.Literal):
-            for char in node.visible:
+            for char in _head(node.text):
                 text, marker = (text, marker) if marker.marked else (text + char, marker.after(char))
             if marker.marked or marker.state == "unmarked":
                 found[text] = marker.marked
@@ -93,9 +100,9 @@ def openers(root: Node, names: Iterable[str], *, at_start: bool = False) -> dict
             found[text] = False
         elif node.kind == "name" and "is" not in node.options:
             for name in names:
-                paths.go(text + _visible(name), marker.at_hole(), rest)
+                paths.go(text + _head(name), marker.at_hole(), rest)
         elif marker.state != "unmarked" and conventions.call_types(node):
-            found |= {_visible(f"{key}:{_quoted(name, node)}"): False for key in _name_keys(node) for name in names}
+            found |= {_head(f"{key}: {_quoted(name, node)}"): False for key in _name_keys(node) for name in names}
         elif node.kind == "id" or not text:
             paths.go(text + _WORD * (node.kind == "id"), marker, rest)
         else:
@@ -115,8 +122,17 @@ def _quoted(text: str, hole: Hole) -> str:
     return f"{hole.options['quote']}{text}{hole.options['quote']}" if "quote" in hole.options else as_json(text)
 
 
-def _visible(text: str) -> str:
-    return nodes.Literal(text, 0).visible
+def _head(text: str) -> str:
+    return _SPACING.join(piece.strip(WHITESPACE) for piece in pieces(text))
+
+
+def pieces(literal: str) -> list[str]:
+    """Split where models put whitespace: between words, between tags, and after a barred word.
+
+    The space before a word stays with it.
+    """
+    found = re.split(r"[\t\r\n]| (?!\w)|(?= )|(?<=>)(?=<)|(?<=\w｜)(?=\w)", literal.strip(WHITESPACE))
+    return [piece for piece in found if piece.strip(WHITESPACE)]
 
 
 def closers(ahead: Ahead, name: str = "") -> list[str]:
@@ -124,20 +140,20 @@ def closers(ahead: Ahead, name: str = "") -> list[str]:
     found = set()
     paths = _Paths(ahead)
     for text, marker, node, rest in paths:
-        peeks = any(other is _GROUP_END for other in rest)
+        peeks = any(other is _GROUP_END for other in rest) or any(getattr(n, "label", "") == "peek" for n in rest[:1])
         if isinstance(node, nodes.Labelled):
             paths.go(text, marker, (node.body, _GROUP_END) if node.label == "peek" else (node.body, *rest))
         elif isinstance(node, nodes.Literal) and peeks:
-            paths.go(text + node.visible, marker, rest)
+            paths.go(text + _head(node.text) + _SPACING * (rest[0] is not _GROUP_END), marker, rest)
         elif isinstance(node, nodes.Literal):
-            found.add(text + node.visible)
+            found.add(text + _head(node.text))
         elif isinstance(node, Hole) and node.kind == "name" and name:
             paths.go(text + name, marker, rest)
         elif isinstance(node, Hole) and node.kind in ("json", "python") and not text:
             found.update("{[")
         elif not isinstance(node, nodes.Anchor):
             found.add(text)
-    return sorted(found - {""})
+    return sorted({head.rstrip(_SPACING) for head in found} - {""})
 
 
 def finder(heads: Iterable[str]) -> re.Pattern[str]:
@@ -160,12 +176,20 @@ def spelled(heads: Iterable[str]) -> Term:
     options = []
     for first, same in groupby(sorted(heads), key=lambda head: head[0]):
         rests = [head[1:] for head in same]
-        options.append(seq(_TERMS.get(first) or Text(first), *([] if "" in rests else [SPACES, spelled(rests)])))
+        rest = seq(SPACES, spelled(filter(None, rests)))
+        options.append(seq(_TERMS.get(first) or Text(first), repeat(rest, "" not in rests, 1)))
     return alt(*options)
 
 
 def containing(heads: Iterable[str]) -> Term:
     return seq(ANYTHING, spelled(shortest(heads)))
+
+
+def _spacings(head: str) -> list[str]:
+    if head.count(_SPACING) > 2:
+        return [head.replace(_SPACING, spacing) for spacing in ("", " ", "\n")]
+    start, spaced, rest = head.partition(_SPACING)
+    return [start + spacing + end for spacing in ("", " ", "\n") for end in _spacings(rest)] if spaced else [head]
 
 
 def free_text(heads: list[str], base: Term = ANYTHING, beginning: Term = NOTHING, whole: Term = NOTHING) -> Term:
@@ -175,7 +199,9 @@ def free_text(heads: list[str], base: Term = ANYTHING, beginning: Term = NOTHING
         head[:cut]
         for head in heads
         for cut in range(1, len(head))
-        if any(other.startswith(head[cut:]) for other in heads)
+        if head[:cut].strip(WHITESPACE) and any(other.startswith(head[cut:]) for other in heads)
     ]
-    whole = alt(whole, seq(containing(stubs), SPACES))
-    return Except(base, alt(containing(heads), beginning), whole, finder(heads))
+    term = Except(base, alt(containing(heads), beginning), alt(whole, seq(containing(stubs), SPACES)), finder(heads))
+    if (base, beginning, whole) == (ANYTHING, NOTHING, NOTHING) and not any(_WORD in head for head in heads):
+        term.excluded = sorted({text for head in heads for text in _spacings(head)})
+    return term

@@ -95,7 +95,7 @@ class Holes:
         call = values.within("{}", some_of(members))
         if not conventions.call_types(hole)[0][1]:
             return call
-        array = {"items": {}, "maxItems": None if parallel else 1}
+        array: Reduced = {"items": {}, "maxItems": None if parallel else 1}
         return values.within("[]", items_of(array, lambda _: seq(GAP, rule("call", call)), values.comma))
 
     def _other(self, hole: Hole, field: Field) -> Term:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 import re
-from itertools import takewhile
 from typing import NamedTuple
 
 from callsieve.forcing.notation import Names, character_class
@@ -81,14 +80,16 @@ class _Writer:
             if run.stops and _has_parts(item):
                 options = [self._lowered((*option, *rest), run) for option in _unfolded(item)]
                 return " ".join([*written, _choice(options)])
-            if item.open and rest and (leaves_open or any(each.open for each in run.items)) and not run.stops:
-                if index or run.items:
-                    return " ".join([*written, *self._closed(run), self._names.of(items[index:], "rest")])
-                return _choice([self._lowered((*option, *rest), run) for option in _unfolded(item)])
-            if item is GAP and not run.stops and not any(each.open for each in takewhile(_is_regular, rest)):
+            if item.open and not run.stops:
+                if index or run.items:  # as a rule of its own, it is written once, and a loop comes back to it
+                    before = [self._terminal(self._regex(seq(*run.items)), "t")] if run.items else []
+                    return " ".join([*written, *before, self._names.of(items[index:], "rest")])
+                if leaves_open and rest:
+                    return _choice([self._lowered((*option, *rest), run) for option in _unfolded(item)])
+            if item is GAP and not run.stops:
                 written += self._closed(run)
                 run = _Run()
-            if item.regular and not leaves_open:
+            if item is GAP or (item.regular and not item.spaced and not leaves_open):
                 run = run.plus(item)
             else:
                 written += [*self._closed(run), self._part(item)]
@@ -98,10 +99,10 @@ class _Writer:
     def _closed(self, run: _Run) -> list[str]:
         """An optional ending stands apart: a terminal that began to read it could not give it back."""
         items = list(run.items)
-        endings: list[str] = []
-        while items and items[-1].nullable and not items[-1].open and not all(each.blank for each in _tail(items)):
-            endings.insert(0, self._terminal(self._regex(items.pop()), "t"))
-        return [self._terminal(self._regex(seq(*items)), "t"), *endings] if items else endings
+        endings: list[Term] = []
+        while items and items[-1].nullable and not items[-1].open:
+            endings.insert(0, items.pop())
+        return [self._terminal(self._regex(term), "t") for term in (seq(*items), *endings) if term is not EMPTY]
 
     def _part(self, term: Term) -> str:
         if isinstance(term, Token):
@@ -131,7 +132,7 @@ class _Writer:
         if isinstance(term, Text):
             return json.dumps(term.text, ensure_ascii=False).replace("\x7f", "\\u007f")
         if isinstance(term, Chars):
-            return f"/{character_class(term)}/" if term.chars else "/(?s:.)/"
+            return "/" + character_class(term).replace("/", r"\/") + "/" if term.chars else "/(?s:.)/"
         if isinstance(term, Seq):
             return " ".join(map(self._regex, term.items)) or '""'
         if isinstance(term, Alt):
@@ -145,16 +146,6 @@ class _Writer:
         barred = alt(seq(term.beginning, ANYTHING), term.whole)
         base = self._regex(term.base)
         return self._terminal(base if barred is NOTHING else f"({base}) & ~({self._regex(barred)})", "text")
-
-
-def _is_regular(term: Term) -> bool:
-    return term.regular
-
-
-def _tail(items: list[Term]) -> list[Term]:
-    """The items at the end that may be left out."""
-    count = next((index for index, item in enumerate(reversed(items)) if not item.nullable or item.open), len(items))
-    return items[len(items) - count :]
 
 
 def _choice(options: list[str]) -> str:
@@ -171,6 +162,6 @@ def _unfolded(term: Term) -> list[_Items]:
     if isinstance(term, Alt):
         return [(option,) for option in term.options]
     if isinstance(term, Repeat):
-        return [(term.body, term.remainder()), *([] if term.least else [()])]
+        return [(term.body, term.remainder), *([] if term.least else [()])]
     assert isinstance(term, Rule)
     return [(term.body,)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterator
 from itertools import groupby
 from typing import Generic, TypeVar
@@ -36,14 +37,16 @@ class Names(Generic[_Key]):
 
 
 def character_class(term: Chars) -> str:
+    """In a spelling that regular expressions and both dialects of GBNF share."""
     parts = []
-    for _, run in groupby(enumerate(sorted(term.chars)), key=lambda pair: ord(pair[1]) - pair[0]):
+    for _, run in groupby(enumerate(sorted(term.chars - {"-"})), key=lambda pair: ord(pair[1]) - pair[0]):
         chars = [_escaped(char) for _, char in run]
         parts += chars if len(chars) < 3 else [f"{chars[0]}-{chars[-1]}"]
-    return f"[{'^' * term.negated}{''.join(parts)}]"
+    members = re.sub(r"^\^", r"\\u005E", "".join(parts))
+    return f"[{'^' * term.negated}{members}{'-' * ('-' in term.chars)}]"
 
 
 def _escaped(char: str) -> str:
-    if char in "\t\n\r":
-        return repr(char)[1:-1]
-    return f"\\u{ord(char):04X}" if char in '\\[]^-/&~"' or char < " " or char == "\x7f" else char
+    if char in "[]":
+        return f"\\{char}"
+    return repr(char)[1:-1] if char < " " or char == "\\" else char

@@ -7,9 +7,10 @@ from functools import cache
 
 from callsieve.errors import ToolError, UsageError
 from callsieve.forcing import heads
+from callsieve.forcing.heads import items_of
 from callsieve.forcing.holes import Tool
-from callsieve.forcing.patterns import PatternWriter, Place, items_of, surely_calls
-from callsieve.forcing.terms import EMPTY, GAP, NOTHING, SPACES, Term, after, alt, optional, repeat, rule, seq
+from callsieve.forcing.patterns import PatternWriter, Place, surely_calls
+from callsieve.forcing.terms import EMPTY, GAP, NOTHING, SPACES, Except, Term, after, alt, optional, repeat, rule, seq
 from callsieve.rendering import conventions
 from callsieve.rendering.conventions import has_hole, writes_calls
 from callsieve.syntax import nodes
@@ -20,28 +21,26 @@ class Outputs:
     """Matches come in four forms, by whether they may use `@^` and `@$`. A form is NOTHING where it adds nothing."""
 
     def __init__(
-        self,
-        patterns: tuple[Pattern, ...],
-        names: list[str],
-        tools: list[Tool],
-        parallel: bool,
-        special: Collection[str],
+        self, patterns: tuple[Pattern, ...], names: list[str], tools: list[Tool], parallel: bool, required: bool
     ) -> None:
         """`names` are those of all the offered tools; `tools` may be called."""
         self._patterns = patterns
         self._names = names
         self._tools = tools
         self._parallel = parallel
-        self._special = special
+        self._required = required
         self._writer = PatternWriter(tools, parallel)
         self._calling = sorted((pattern for pattern in patterns if writes_calls(pattern.root)), key=_is_frame)
         self._frames = [pattern.root for pattern in patterns if _is_frame(pattern)]
         self._written = self._preferred()
         self._calls = cache(self._make_calls)
 
-    def required(self, opening: str) -> Term:
-        self._check_tools()
+    def term(self, opening: str, special: Collection[str]) -> Term:
+        if self._tools:
+            self._check_tools()
+        return self._only_calls(opening) if self._required else self._with_text(opening, special)
 
+    def _only_calls(self, opening: str) -> Term:
         def calls(first: Term, only: Term) -> Term:
             later, last = self._calls(False, False), self._calls(False, True)
             if not self._parallel:
@@ -56,73 +55,66 @@ class Outputs:
         in_text = seq(self._framed(self._frames, True, False), anywhere)
         return _continued(opening, whole, in_text) or whole
 
-    def free(self, opening: str) -> Term:
-        if self._tools:
-            self._check_tools()
-        banned = [head for pattern in self._calling for head in self._heads(pattern, False)]
+    def _with_text(self, opening: str, special: Collection[str]) -> Term:
+        framing = [head for root in self._frames for head in heads.openers(root, ())]
+        barred = [head for pattern in self._calling for head in self._heads(pattern, False)] + framing
         anchored = [head for pattern in self._calling for head in self._heads(pattern, True)]
-        banned += [head for root in self._frames for head in heads.openers(root, ())]
-        anchored = [head for head in anchored if not any(other in head for other in banned)]
-        text = heads.free_text(banned)
-        leading_text = heads.free_text(banned, beginning=seq(SPACES, heads.spelled(anchored))) if anchored else text
-        unfilled = self._frames + self._markup(banned)
-
-        def calls(at_start: bool, at_end: bool) -> Term:
-            return self._calls(at_start, at_end) if self._tools else NOTHING
+        text = heads.free_text(barred)
+        unfilled = self._frames + self._markup([*barred, *special])
 
         def others(at_start: bool, at_end: bool) -> Term:
             roots = [root for root in unfilled if not at_start or _has_anchor(root, False)]
             return rule("markup", self._framed(roots, at_start, at_end))
 
-        other, last_other, call = others(False, False), others(False, True), calls(False, False)
-        last = alt(last_other, calls(False, True))
+        other, call = others(False, False), self._calls(False, False)
+        last = alt(others(False, True), self._calls(False, True))
         if self._parallel:
-            before_call = after_call = rule("rest", seq(repeat(seq(text, alt(call, other))), text, optional(last)))
-        else:
-            asides = repeat(seq(text, other))
-            after_call = rule("rest", seq(asides, text, optional(last_other)))
-            before_call = rule("rest", seq(asides, text, alt(EMPTY, last, seq(call, after_call))))
-        first, only = others(True, False), alt(others(True, True), calls(True, True))
-        anchored_call = seq(calls(True, False), after_call)
-        matched = alt(seq(call, after_call), seq(other, before_call), last)
-        if opening and (continued := _continued(opening, alt(seq(first, before_call), anchored_call, only, matched))):
+            rest = after_call = rule("rest", seq(repeat(seq(text, alt(call, other))), text, optional(last)))
+        else:  # a model that is denied its second call would write it as text
+            after_call = GAP
+            rest = rule("rest", seq(repeat(seq(text, other)), text, alt(EMPTY, last, seq(call, after_call))))
+        matched = alt(seq(call, after_call), seq(other, rest), last)
+        first = others(True, False)
+        leading = alt(seq(self._calls(True, False), after_call), self._calls(True, True), others(True, True))
+        if continued := _continued(opening, alt(seq(first, rest), leading, matched)):
             return continued
-        if not anchored:
-            return alt(seq(optional(first), before_call), anchored_call, only)
-        return alt(seq(first, before_call), anchored_call, only, seq(leading_text, optional(matched)))
+        # No text at all, but to a lexer it says that what follows competes with text.
+        no_text = Except(EMPTY, NOTHING, NOTHING, heads.finder(barred + anchored))
+        if leading_text := _leading_text(barred, anchored, framing):
+            return alt(seq(no_text, alt(seq(first, rest), leading)), seq(leading_text, optional(matched)))
+        return alt(seq(optional(seq(no_text, first)), rest), seq(no_text, leading))
 
     def _preferred(self) -> list[Pattern]:
-        """The first call pattern, and each later one whose markers are all its own.
+        """The first call pattern, and each later one whose openers are all its own.
 
-        Free text cannot hold those markers, so without their patterns a model that uses them could not call at all.
+        Free text cannot hold those openers, so without their patterns a model that uses them could not call at all.
         """
         chosen: list[Pattern] = []
         seen: set[str] = set()
         for pattern in self._calling:
             found = heads.openers(pattern.root, self._names, at_start=True)
             is_apart = not any(head.startswith(other) or other.startswith(head) for head in found for other in seen)
-            if not chosen or (all(found.values()) and is_apart):
+            is_barred = all(found.values()) or not (self._required or _closer_instead(pattern, found))
+            if not chosen or (is_apart and is_barred):
                 chosen.append(pattern)
             seen.update(found)
         return chosen
 
     def _heads(self, pattern: Pattern, at_start: bool) -> list[str]:
         found = heads.openers(pattern.root, self._names, at_start=at_start)
-        last = items_of(pattern.root)[-1]
-        if pattern not in self._written and not any(found.values()) and isinstance(last, nodes.Literal):
-            closers = [head for head, marked in heads.openers(last, ()).items() if marked]
-            return closers or list(found)  # barring a closer is enough, and costs less than barring every name
-        return list(found)
+        return (pattern not in self._written and _closer_instead(pattern, found)) or list(found)
 
-    def _markup(self, banned: list[str]) -> list[Node]:
+    def _markup(self, barred: list[str]) -> list[Node]:
         """The markup that is only dropped, where free text cannot hold it and it does not open a call."""
-        is_barred = heads.finder([*banned, *self._special]).search
+        is_barred = heads.finder(barred).search
         opening_calls = [head for pattern in self._calling for head in heads.closers((pattern.root,))]
         found = []
         for root in (pattern.root for pattern in self._patterns if not any(conventions.holes(pattern.root))):
             for option in root.options if isinstance(root, nodes.Choice) else (root,):
                 spellings = heads.closers((option,))
-                opens_call = not _has_anchor(option, True) and any(each in opening_calls for each in spellings)
+                opens_call = not _has_anchor(option, True) and any(
+                    call.startswith(each) or each.startswith(call) for each in spellings for call in opening_calls
+                )
                 if any(map(is_barred, spellings)) and not opens_call:
                     found.append(option)
         return found
@@ -138,7 +130,8 @@ class Outputs:
             for pattern in self._written
             if (not at_start or _has_anchor(pattern.root, False)) and (not at_end or _may_need_end(pattern.root))
         ]
-        return rule("calls", alt(*(self._section(pattern, at_start, at_end) for pattern in patterns)))
+        sections = [self._section(pattern, at_start, at_end) for pattern in patterns if self._tools]
+        return rule("calls", alt(*sections))
 
     def _section(self, pattern: Pattern, at_start: bool, at_end: bool) -> Term:
         opener, closer = conventions.section_wrappers(pattern)
@@ -150,7 +143,8 @@ class Outputs:
             call = repeat(call, 1) if earlier is call else seq(repeat(earlier), call)
         begin = self._writer.write(items_of(opener.body), Place(items, at_start=at_start)) if opener else EMPTY
         end = self._writer.write(items_of(closer.body), Place(at_end=at_end)) if closer else EMPTY
-        return seq(begin, call, end)
+        # Among text, a wrapper may have a spelling that another pattern drops.
+        return seq(begin, call, end) if self._required else seq(optional(begin), call, optional(end))
 
     def _check_tools(self) -> None:
         if not self._calling:
@@ -161,6 +155,24 @@ class Outputs:
                 raise ToolError(f"tool {name!r}: this format cannot write its name, or one of its required arguments")
         if alt(*forms) is NOTHING:
             raise UsageError("no grammar can be made for this format's first call pattern")
+
+
+def _leading_text(barred: list[str], anchored: list[str], framing: list[str]) -> Term | None:
+    """Text at the start of the output, if more opens a call there: by itself, or with a frame's opener after it."""
+    beginnings = [head for head in anchored if not any(other in head for other in barred)]
+    stubs = [stub for head in anchored for other in framing if other in head and (stub := head.partition(other)[0])]
+    if not beginnings and not stubs:
+        return None
+    beginning, whole = seq(SPACES, heads.spelled(beginnings)), seq(SPACES, heads.spelled(stubs), SPACES)
+    return heads.free_text(barred, beginning=beginning, whole=whole)
+
+
+def _closer_instead(pattern: Pattern, openers: dict[str, bool]) -> list[str]:
+    """Of a pattern that only ends in a marker, that one. Barring it costs less than barring every tool's name."""
+    last = items_of(pattern.root)[-1]
+    if any(openers.values()) or not isinstance(last, nodes.Literal):
+        return []
+    return [head for head, marked in heads.openers(last, ()).items() if marked]
 
 
 def _is_frame(pattern: Pattern) -> bool:
@@ -184,7 +196,7 @@ def _may_need_end(node: Node) -> bool:
 
 
 def _continued(opening: str, *candidates: Term) -> Term | None:
-    """The rest of the first candidate that can begin as the prompt ends. Whitespace counts only where it is asked for."""
+    """The rest of the first candidate that can begin as the prompt ends, whatever its whitespace."""
     for term in candidates if opening else ():
         for char in opening:
             rest = after(term, char)

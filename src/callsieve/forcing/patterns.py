@@ -9,8 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from callsieve.errors import UsageError
 from callsieve.forcing import heads, schemas
-from callsieve.forcing.heads import Ahead
+from callsieve.forcing.heads import Ahead, items_of
 from callsieve.forcing.holes import Holes, Tool
 from callsieve.forcing.raw_values import split_strings
 from callsieve.forcing.schemas import Reduced
@@ -39,9 +40,10 @@ from callsieve.rendering.conventions import has_hole, writes_calls
 from callsieve.rendering.spelling import spell_key
 from callsieve.rendering.typed import fits
 from callsieve.syntax import nodes
-from callsieve.syntax.nodes import WHITESPACE, Hole, Node
+from callsieve.syntax.nodes import Hole, Node
 
-_WORD = Rule("index", repeat(Chars(WORD_CHARS), 1, 64), lexical=True)
+_ID = Rule("id", repeat(Chars(WORD_CHARS + ".:/"), 1, 64), lexical=True)
+_WORD = Rule("index", repeat(Chars(WORD_CHARS), 1, 64), lexical=True)  # with a colon, a name before it could take it
 _MOST_ROUNDS = 4  # of a loop that holds nothing
 _ARGUMENT_HOLES = ("key", "value", "json", "python")
 
@@ -56,12 +58,6 @@ class Place(NamedTuple):
     key: str | None = None  # of the argument being written; None for one that the schema does not name
     value: list[Reduced] | None = None  # its options
     taken: frozenset[str] = frozenset()  # the keys that the pattern itself gives
-
-
-def items_of(node: Node) -> Ahead:
-    """Without the literals that are only layout."""
-    items = node.items if isinstance(node, nodes.Sequence) else (node,)
-    return tuple(item for item in items if not isinstance(item, nodes.Literal) or item.visible)
 
 
 class PatternWriter:
@@ -214,7 +210,7 @@ class PatternWriter:
             required = _required(place)
             least = least or bool(required & given if given else required - place.taken)
         if loop.operator == "?" or not (makes_calls or (place.tool and has_hole(loop, "key"))):
-            return repeat(self.write(body, place), least or makes_calls and place.tool is not None, 1)
+            return repeat(self.write(body, place), least, 1)
         last = (body[-1],) if conventions.separator(loop) or _looks_ahead_first(body[-1]) else ()
         body = body[: len(body) - len(last)]
         ending = place._replace(before=_before(body, ""))
@@ -227,6 +223,10 @@ class PatternWriter:
 
     def _hole(self, hole: Hole, place: Place) -> Term:
         if hole.kind == "skip":
+            if any(has_hole(item, "name") or (writes_calls(item) and not place.tool) for item in place.ahead[:1]):
+                raise UsageError(
+                    "this format has no grammar: it skips to a call, so it does not say how one is spelled"
+                )
             return GAP
         root = place.tool.root if place.tool else {}
         if hole.kind in nodes.RAW_HOLES:
@@ -358,11 +358,10 @@ def _before(items: Ahead, before: str) -> str:
 
 
 def _literal(source: str, before: str) -> Term:
-    """Whitespace may stand before it, between its tags and where it has line breaks; but not in a value or a key."""
-    text = conventions.natural_spacing(source).strip(WHITESPACE)
-    is_tight = before == "value" or text[0] in {"key": "\"'<>", "name": "\"'>", "id": "\"'>"}.get(before, "")
-    pieces = [piece for piece in text.replace("><", ">\n<").split("\n") if piece]
-    return seq(*(seq(EMPTY if is_tight and not at else GAP, Text(each, markup=True)) for at, each in enumerate(pieces)))
+    """Whitespace may stand before each of its pieces, but not where it would join a value or a key."""
+    first, *others = [Text(piece, markup=True) for piece in heads.pieces(conventions.natural_spacing(source))]
+    is_tight = before == "value" or first.text[0] in {"key": "\"'<>", "name": "\"'>", "id": "\"'>"}.get(before, "")
+    return seq(EMPTY if is_tight else GAP, first, *(seq(GAP, piece) for piece in others))
 
 
 def _gap_before_word(before: str) -> Term:
@@ -381,7 +380,7 @@ def _word(node: Node, place: Place) -> Term:
             else NOTHING
         )
     if kind != "key":
-        return _WORD
+        return _ID if kind == "id" else _WORD
     if place.key is None:
         named = place.tool.schema["properties"] if place.tool else ()
         return Except(FREE_KEY, NOTHING, one_of(*named)) if isinstance(node, Hole) else NOTHING

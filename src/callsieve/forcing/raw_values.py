@@ -28,8 +28,9 @@ _WHOLES = {
 
 def split_strings(options: list[Reduced]) -> tuple[list[Reduced], list[Reduced]]:
     """The options for strings, and those for other values."""
-    strings, others = [], []
-    for option in (each for option in options for each in ([option] if option else ANY_KINDS)):
+    strings: list[Reduced] = []
+    others: list[Reduced] = []
+    for option in ANY_KINDS if {} in options else options:
         for is_string, found in ((True, strings), (False, others)):
             listed = [value for value in option.get("enum", ()) if isinstance(value, str) == is_string]
             if listed or ("type" in option and (option["type"] == "string") == is_string):

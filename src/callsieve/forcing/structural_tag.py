@@ -15,7 +15,9 @@ def write_structural_tag(start: Term) -> str:
     @cache
     def part(term: Term) -> dict[str, Any]:
         if not term.delegates:
-            return {"type": "grammar", "grammar": write_gbnf(term)}
+            return {"type": "grammar", "grammar": write_gbnf(term, for_xgrammar=True)}
+        if isinstance(term, Json) and _is_misread(term.schema):
+            return part(term.spelled())
         if isinstance(term, Json):
             return {"type": "json_schema", "json_schema": term.schema, "max_whitespace_cnt": LONGEST_GAP}
         if isinstance(term, Seq):
@@ -30,3 +32,12 @@ def write_structural_tag(start: Term) -> str:
         return part(term.body)
 
     return json.dumps({"type": "structural_tag", "format": part(start)}, ensure_ascii=False)
+
+
+def _is_misread(schema: Any) -> bool:
+    """xgrammar allows no escapes in a string of bounded length, and no spaces in a constant array or object."""
+    if not isinstance(schema, dict):
+        return isinstance(schema, list) and any(map(_is_misread, schema))
+    if isinstance(schema.get("enum"), list):
+        return any(isinstance(value, (list, dict)) for value in schema["enum"])
+    return bool(schema.keys() & {"minLength", "maxLength"}) or any(map(_is_misread, schema.values()))

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 import string
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from callsieve.syntax.nodes import WHITESPACE
@@ -25,6 +25,7 @@ class Term:
     regular = True  # a regular expression can say it
     open = False  # it may end in free text, which only what follows closes
     delegates = False  # it holds a `Json`
+    spaced = False  # it holds a GAP
 
 
 class Text(Term):
@@ -56,6 +57,7 @@ class Seq(Term):
         self.regular = all(item.regular for item in items)
         self.open = next((item.open for item in reversed(items) if item.open or item.solid), False)
         self.delegates = any(item.delegates for item in items)
+        self.spaced = any(item.spaced for item in items)
 
 
 class Alt(Term):
@@ -67,6 +69,7 @@ class Alt(Term):
         self.regular = all(option.regular for option in options)
         self.open = any(option.open for option in options)
         self.delegates = any(option.delegates for option in options)
+        self.spaced = any(option.spaced for option in options)
 
 
 class Repeat(Term):
@@ -75,14 +78,18 @@ class Repeat(Term):
         self.nullable = body.nullable or not least
         self.solid = body.solid and least > 0
         self.blank, self.regular, self.open, self.delegates = body.blank, body.regular, body.open, body.delegates
+        self.spaced = body.spaced
 
     @property
     def suffix(self) -> str:
         short = {(0, 1): "?", (0, None): "*", (1, None): "+"}
         return short.get((self.least, self.most), f"{{{self.least},{self.most or ''}}}")
 
+    @cached_property
     def remainder(self) -> Term:
         """What may follow the first round."""
+        if not self.least and self.most is None:
+            return self
         return repeat(self.body, max(self.least - 1, 0), self.most and self.most - 1)
 
 
@@ -109,6 +116,7 @@ class Except(Term):
         self.nullable = base.nullable and not whole.nullable
         self.open = stops is not None
         self.solid = not self.open
+        self.excluded: list[str] = []  # if it is any text without certain markers: their usual spellings
 
 
 class Json(Term):
@@ -158,6 +166,8 @@ def repeat(body: Term, least: int = 0, most: int | None = None) -> Term:
         return NOTHING
     if most == 0 or body is NOTHING or body is EMPTY:
         return EMPTY
+    if (least, most) == (0, 1) and isinstance(body, Repeat) and body.least == 1:
+        return repeat(body.body, 0, body.most)
     return body if most == 1 and (least or body.nullable) else Repeat(body, least, most)
 
 
@@ -177,7 +187,8 @@ ANY_CHAR = Chars("", negated=True)
 ANYTHING = repeat(ANY_CHAR)
 SPACES = Rule("ws", repeat(Chars(WHITESPACE)), lexical=True)
 GAP = Rule("gap", repeat(Chars(" \t\n"), 0, LONGEST_GAP), lexical=True)
-WORD_CHARS = f"{string.ascii_letters}{string.digits}_.:/-"
+GAP.spaced = True
+WORD_CHARS = f"{string.ascii_letters}{string.digits}_-"
 
 
 class Member(NamedTuple):
@@ -199,7 +210,7 @@ def some_of(members: list[Member], others: Member | None = None) -> Term:
 
         every = frozenset(range(len(members)))
         return alt(*(seq(member.first, going_on(every - {i})) for i, member in enumerate(members)), alone)
-    firsts = []
+    firsts: list[Term] = []
     for member in reversed(members):
         firsts = [seq(member.first, end), *([] if member.required else firsts)]
         end = rule("more", seq(member.later if member.required else optional(member.later), end))
@@ -222,5 +233,5 @@ def after(term: Term, char: str) -> Term:
     if isinstance(term, Alt):
         return alt(*(after(option, char) for option in term.options))
     if isinstance(term, Repeat):
-        return seq(after(term.body, char), term.remainder())
+        return seq(after(term.body, char), term.remainder)
     return after(term.body, char) if isinstance(term, Rule) else NOTHING

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 from callsieve.errors import UsageError
@@ -55,7 +56,7 @@ class Tokeniser:
     def _sequence(self, items: tuple[Term, ...]) -> Term:
         """A token may begin in one literal and end in the choice after it, as in `<think @( > @| :\\w> @)`."""
         parts = [self.tokenised(item) for item in items]
-        for index, (item, following) in enumerate(zip(items, items[1:], strict=False)):
+        for index, (item, following) in enumerate(pairwise(items)):
             if isinstance(item, Text) and item.markup and isinstance(following, Alt):
                 joined = [
                     seq(self._token(spelling), self.tokenised(rest))

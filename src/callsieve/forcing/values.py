@@ -9,6 +9,7 @@ from callsieve.forcing import heads, numbers, schemas
 from callsieve.forcing.schemas import Reduced
 from callsieve.forcing.terms import (
     ANY_CHAR,
+    ANYTHING,
     EMPTY,
     GAP,
     MOST_REPEATS,
@@ -32,7 +33,7 @@ from callsieve.rendering.spelling import as_json, spell_structured
 from callsieve.syntax.nodes import Hole
 
 JSON = Hole("json", None, None, {}, 0)
-FREE_KEY = Rule("word", seq(Chars(WORD_CHARS[:-4]), repeat(Chars(WORD_CHARS[:-4] + "-"))), lexical=True)
+FREE_KEY = Rule("word", repeat(Chars(WORD_CHARS), 1, 64), lexical=True)
 ANY_KINDS: list[Reduced] = [
     *({"type": kind} for kind in ("string", "number", "boolean", "null")),
     {"type": "array", "items": {}},
@@ -56,7 +57,9 @@ def free_string(schema: Reduced, stops: list[str], beginning: Term = NOTHING, wh
     """A string that is written as it is, and that one of `stops` closes."""
     least, most = counted(schema, "minLength", "maxLength")
     char = ANY_CHAR if most is None else Chars(_first_characters(stops), negated=True)
-    return heads.free_text(stops, repeat(char, least, most), beginning, whole)
+    return heads.free_text(
+        stops, repeat(char, least, most) if least or most is not None else ANYTHING, beginning, whole
+    )
 
 
 def _first_characters(stops: list[str]) -> str:
@@ -150,7 +153,7 @@ class Values:
         return alt(word, quoted) if "keys" in self._hole.options else quoted
 
     def _pair(self, key: Term, value: Term) -> Term:
-        return seq(self.gap, key, self.gap, Text(":"), self.gap, value)
+        return seq(self.gap, key, EMPTY if "keys" in self._hole.options else self.gap, Text(":"), self.gap, value)
 
     def _joined(self, items: list[Term]) -> Term:
         return seq(*(seq(self.comma if index else EMPTY, item) for index, item in enumerate(items)))
@@ -177,7 +180,7 @@ class Values:
         bounds = counted(schema, "minLength", "maxLength")
         if bounds not in self._strings:
             term = alt(*(self._escaped(quote, *bounds) for quote in ("\"'" if self._hole.kind == "python" else '"')))
-            if self._stops and bounds[1] is None:
+            if bounds[1] is None and (self._stops or not bounds[0]):  # also the form in which GBNF is fastest
                 term = Except(term, heads.containing(self._stops), NOTHING)
             term = Rule("string", term, lexical=True)
             if quote := self._hole.options.get("quote"):
@@ -190,4 +193,4 @@ class Values:
         barred = "" if most is None else _first_characters(self._stops)
         escapes = Chars('"\\bfnrt' + ("'" if self._hole.kind == "python" else "/"))
         char = alt(Chars(f"{quote}\\{_CONTROLS}{barred}", negated=True), seq(Text("\\"), alt(escapes, _CODE)))
-        return seq(Text(quote), repeat(Rule("char", char, lexical=True), least, most), Text(quote))
+        return seq(Text(quote), repeat(char, least, most), Text(quote))
