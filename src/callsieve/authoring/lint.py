@@ -20,6 +20,7 @@ from callsieve.testing.matches import Match, hole_kinds
 from callsieve.testing.reader import next_nodes
 
 _SAMPLES = 80
+_TOOLS: tuple[list[Any] | None, ...] = (None, [])
 _PROSE = (
     "Here is a plain answer, with no markup in it at all.",
     'It costs 42 dollars, or 3.5 each; that is true, she said, "and not null".',
@@ -54,7 +55,7 @@ def _shadowed(earlier: tuple[str, ...], alone: Format) -> Iterator[Finding]:
         return
     rivals = Format(earlier)
     taken = []
-    for text, before, after, tools in product(_texts(alone._trees[0]), ("", "So.\n"), ("", "\nSo."), (None, [])):
+    for text, before, after, tools in product(_texts(alone._trees[0]), ("", "So.\n"), ("", "\nSo."), _TOOLS):
         case = (before + text + after, len(before), tools)
         if _matches(alone, *case):
             if not _matches(rivals, *case):

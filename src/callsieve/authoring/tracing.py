@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from callsieve.engine import codes
 from callsieve.engine.assembler import Capture
 from callsieve.format import Format
+from callsieve.rendering.conventions import natural_spacing
 from callsieve.result import Result
+from callsieve.syntax.nodes import Literal, walk
 
 _ROLES = {codes.NAME: "name", codes.ID: "id", codes.STANDALONE: "value", codes.REASONING: "reasoning"}
 _SHORTEST_TELLING_WORD = 8
@@ -26,6 +28,11 @@ class Failure(NamedTuple):
     position: int
     expected: str
     origin: tuple[int, int] | None  # the pattern's index, and an offset in it
+
+    @property
+    def is_slight(self) -> bool:
+        """It failed at its second character, as one does at any tag in prose."""
+        return self.origin is not None and self.position - self.start <= 1
 
 
 class Explanation(NamedTuple):
@@ -58,16 +65,24 @@ def explain(
             mark(_ROLES.get(details[0].role, "text"), start, end)
         elif what == "incomplete":
             mark("incomplete", start, end)
-            failures.append(Failure(start, end, f"the rest of the match ({details[0]})", None))
+            failures.append(Failure(start, end, f"the rest of the match ({_with_spaces(details[0], fmt)})", None))
         elif details[1] is not None and _is_telling(text[start:end], details[1].marked):
             if failures and end <= failures[-1].position:  # it lies inside the one before
                 continue
-            mark("missed", start, end)
-            failures.append(Failure(start, end, details[0], details[1].origin))
+            failures.append(Failure(start, end, _with_spaces(details[0], fmt), details[1].origin))
+            if not failures[-1].is_slight:
+                mark("missed", start, end)
     spans, start = [], 0
     for kind, run in groupby(kinds):
         spans.append(Span(kind, start, start := start + len(list(run))))
     return Explanation(spans, failures, result)
+
+
+def _with_spaces(expected: str, fmt: Format) -> str:
+    """The machine knows a literal without its whitespace."""
+    for node in (node for pattern in fmt._trees for node in walk(pattern.root) if isinstance(node, Literal)):
+        expected = expected.replace(repr(node.visible), repr(natural_spacing(node.text).strip()))
+    return expected
 
 
 def _is_telling(matched: str, marked: bool) -> bool:

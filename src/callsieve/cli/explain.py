@@ -46,8 +46,14 @@ def run(arguments: argparse.Namespace) -> int:
         text = "".join(read_text(file))
     explanation = explain(fmt, text, tools, arguments.prompt, arguments.truncated)
     _show_spans(text, explanation)
+    slight = [failure for failure in explanation.failures if failure.is_slight]
     for failure in explanation.failures:
-        _show_failure(text, failure)
+        if not failure.is_slight:
+            _show_failure(text, failure)
+    if slight:
+        print("\nfailed after one character:")
+    for failure in slight:
+        print(paint(f"  offset {failure.position}: {_mismatch(text, failure)}"))
     print()
     for call in explanation.result.calls:
         print(paint(f"call {call.index}: {call.name} {call.arguments_json}"))
@@ -70,15 +76,19 @@ def _show_spans(text: str, explanation: Explanation) -> None:
 
 
 def _show_failure(text: str, failure: Failure) -> None:
-    start, position, expected, origin = failure
+    start, position, _, origin = failure
     line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
-    found = repr(text[position : position + _FOUND]) if position < len(text) else "the end of the output"
     what = f"the match from offset {start} is cut off" if origin is None else f"pattern {origin[0] + 1} failed"
     print(f"\n{paint(what, 'bold', 'red')} at offset {position} (line {line}, column {column})")
-    print(paint(f"  expected {expected}, found {found}"))
+    print(paint(f"  {_mismatch(text, failure)}"))
     before = _one_line(text[max(position - _CONTEXT, start) : position])
     width = sum(2 if east_asian_width(char) in "WF" else 1 for char in before)
     print(f"  {before}{_one_line(text[position : position + _CONTEXT])}\n  {' ' * width}{paint('^', 'bold', 'red')}")
+
+
+def _mismatch(text: str, failure: Failure) -> str:
+    found = text[failure.position : failure.position + _FOUND]
+    return f"expected {failure.expected}, found {repr(found) if found else 'the end of the output'}"
 
 
 def _one_line(text: str) -> str:

@@ -107,7 +107,9 @@ class _Renderer:
         if Writer(self._patterns, alone, self._toolbox).write() is None:
             cure = "; pass tools whose schema gives its type" if isinstance(value, str) else ""
             return f"{_brief.repr(value)}: no hole would read it as it is{cure}"
-        if isinstance(value, str) and self.text_of([call._replace(arguments={key: "a"})]) is None:
+        if self.text_of([call._replace(arguments={key: "a" if isinstance(value, str) else value})]) is None and (
+            self.text_of([call._replace(arguments={"a": value})]) is not None
+        ):
             return "whose key the pattern does not take"
         return f"{_brief.repr(value)}: a part of it would be read as markup"
 

@@ -35,7 +35,9 @@ class Page:
             self._spacing = ""
             self._after_raw = True
             return self._add(text)
-        return self._visible(text, True) if text else self.size
+        start = self._visible(text, True) if text else self.size
+        self._parted |= node is None
+        return start
 
     def spacing(self, natural: str) -> str:
         return natural

@@ -27,14 +27,14 @@ def spell_structured(value: Any, hole: Hole) -> str:
 
     def spell(value: Any) -> str:
         if isinstance(value, dict):
-            return "{" + comma.join([f"{spell_key(key)}{colon}{spell(item)}" for key, item in value.items()]) + "}"
+            return "{" + comma.join([f"{label(key)}{colon}{spell(item)}" for key, item in value.items()]) + "}"
         if isinstance(value, list):
             return "[" + comma.join([spell(item) for item in value]) + "]"
         if isinstance(value, str):
             return f"{quote}{value}{quote}" if quote and (value + quote).find(quote) == len(value) else as_json(value)
         return repr(value) if hole.kind == "python" else as_json(value)
 
-    def spell_key(key: str) -> str:
+    def label(key: str) -> str:
         return key if bare_keys and _BARE_KEY.fullmatch(key) else spell(key)
 
     return spell(value)

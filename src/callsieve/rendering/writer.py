@@ -17,6 +17,7 @@ from callsieve.syntax.nodes import Hole, Node, Pattern
 from callsieve.tools.schema import NO_SCHEMA
 from callsieve.tools.toolbox import Toolbox
 
+_ONLY_ID = frozenset({"id"})
 _UNTYPED_CALL = nodes.Record((nodes.Field(("name",), None, False, "name"),))
 
 
@@ -239,7 +240,7 @@ class Writer:
             return
         elif "as" in hole.options or {"name"} == {"name", "arguments"} & (progress.parts or frozenset()):
             yield from self._arguments(hole, progress)
-        elif self._is_whole(progress) or progress.parts == {"id"}:
+        elif self._is_whole(progress) or progress.parts == _ONLY_ID:
             yield from self._call_objects(hole, progress)
 
     def _free_text(self, hole: Hole, progress: _Progress) -> Iterator[_Move]:
@@ -291,7 +292,7 @@ class Writer:
         return arguments if fits(arguments, type_, self._offered) else as_json(arguments)
 
     def _call_objects(self, hole: Hole, progress: _Progress) -> Iterator[_Move]:
-        first = progress.done - (progress.parts == {"id"})
+        first = progress.done - (progress.parts == _ONLY_ID)
         end = first
         for record, in_array in conventions.call_types(hole):
             while self._is(end, "call") and (in_array or end == first):

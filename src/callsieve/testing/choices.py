@@ -8,7 +8,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_MOST_SHRINKING_TRIES = 3000
+_MOST_SHRINKING_TRIES = 6000
+_LONGEST_CUT = 40
 
 
 class Discard(Exception):
@@ -81,7 +82,7 @@ def shrink(choices: list[int], cost: Callable[[Choices], int | None]) -> list[in
 def _simpler(choices: list[int], index: int) -> Iterator[list[int]]:
     head = choices[:index]
     yield head
-    for size in (32, 16, 8, 5, 4, 3, 2, 1):
+    for size in range(min(len(choices) - index, _LONGEST_CUT), 0, -1):
         yield head + choices[index + size :]
     for lower in {0, choices[index] // 2, choices[index] - 1} if choices[index] else ():
         for dropped in (0, 1, 2, 3):

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 from callsieve.syntax import nodes
@@ -28,9 +29,7 @@ _ODD_KEYS = ("two words", "", 'q"t', "a<b", "a&b", "😀")
 _INTEGERS = (0, 1, -1, 7, 42, 2**53 + 1, -(10**30))
 _FRACTIONS = (0.5, -1.25, 3.0, 0.1, 1e-07, 1e22, -0.0, 1.7976931348623157e308)
 _KINDS = ("string", "integer", "boolean", "number", "null", "array", "object")
-_NOT_FOLLOWED = re.compile(
-    r"'(pattern\w*|not|if|oneOf|allOf|uniqueItems|contains|dependen\w+|m..Properties|multipleOf)'"
-)
+_NOT_FOLLOWED = re.compile(r"'(pattern\w*|not|if|oneOf|allOf|uniqueItems|contains|dependen\w+|m..Properties)'")
 _TRIES = 8
 _DEEPEST = 3
 _DEEPEST_REQUIRED = 24
@@ -111,11 +110,10 @@ class Values:
     def arguments(self, toolbox: Toolbox, tool: str) -> dict[str, Any]:
         """Valid ones, unless the schema asks for what chance does not hit."""
         schema = toolbox.parameters(tool)
-        must_check = _NOT_FOLLOWED.search(repr(schema))
         for _ in range(_TRIES):
             drawn = self.of_schema(schema, schema)
             arguments = drawn if isinstance(drawn, dict) else {}
-            if not must_check or not toolbox.problems(tool, arguments):
+            if _validity(toolbox, tool)(arguments):
                 break
         return arguments
 
@@ -208,6 +206,26 @@ class Values:
     def _is_narrow(self, node: dict[str, Any], low: float | None, high: float | None) -> bool:
         """A number that was drawn as an integer may have none within its bounds."""
         return node.get("type") != "integer" and low is not None and high is not None and high - low <= 1
+
+
+@lru_cache(maxsize=256)
+def _validity(toolbox: Toolbox, tool: str) -> Callable[[Any], bool]:
+    """Checking is slow, so it is done only for the keywords that drawing does not follow."""
+    schema = toolbox.parameters(tool)
+    if not _NOT_FOLLOWED.search(repr(schema)):
+        return lambda arguments: True
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+
+    validator = Draft202012Validator(schema, registry=Registry())  # an empty registry has no way to fetch
+
+    def is_valid(arguments: Any) -> bool:
+        try:
+            return validator.is_valid(arguments)
+        except Exception:  # a schema that cannot be checked rules nothing out
+            return True
+
+    return is_valid
 
 
 def _get(node: dict[str, Any], keyword: str, kind: type, default: Any) -> Any:

@@ -21,6 +21,7 @@ from callsieve.testing.matches import Match, Meaning, Span, hole_kinds
 from callsieve.testing.reader import Found, Graphs, Reader, Reading
 from callsieve.tools.toolbox import Toolbox
 
+_MOST_MATCHES = 4
 _TRIES = 12
 _TRIES_FOR_A_PATTERN = 60
 _FOREIGN = "§"
@@ -100,7 +101,8 @@ class Generator:
     def attempt(self, choices: Choices) -> Sample:
         values = Values(choices, self._markers, self._offered)
         draft = _Draft()
-        for _ in range(choices.pick((1, 1, 2, 2, 3, 4, 0))):
+        # Each match has its own choice to be there, so that shrinking can take one out.
+        while len(draft.matches) < _MOST_MATCHES and (choices.one_in(2) if draft.text else not choices.one_in(8)):
             if choices.one_in(3):
                 self._add_prose(draft, choices, values)
             elif draft.text and choices.one_in(2):
@@ -186,7 +188,7 @@ class Generator:
                 if not match.names_stranger:
                     drafts.setdefault(_agrees(self._read(draft, alone), draft), draft)
         chosen = drafts.get(True) or (drafts.get(False) if is_sure and self._tools is None else None)
-        return chosen and self._finished(chosen, Replayed(()), False)
+        return None if chosen is None else self._finished(chosen, Replayed(()), False)
 
     def _finished(self, draft: _Draft, choices: Choices, decided: bool) -> Sample:
         chunks = split(choices, draft.text)
