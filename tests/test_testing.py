@@ -1,7 +1,9 @@
 """`callsieve.testing`: sound formats pass, faults are found, and the outputs are as varied as promised."""
 
 import re
+import runpy
 import sys
+from pathlib import Path
 from random import Random
 
 import jsonschema
@@ -165,3 +167,12 @@ def test_only_the_strategies_need_hypothesis(monkeypatch):
     check_format(TAGS, examples=5)
     with pytest.raises(callsieve.MissingExtraError, match="testing"):
         outputs(TAGS)
+
+
+def test_tests_in_the_docs_pass(tmp_path):
+    """Hypothesis reads a test's source, so this block has to be run from a file."""
+    page = (Path(__file__).parent.parent / "docs" / "testing.md").read_text("utf-8")
+    (tmp_path / "shown.py").write_text(re.search(r"```python notest\n(.*?)```", page, re.S)[1], "utf-8")
+    shown = runpy.run_path(str(tmp_path / "shown.py"))
+    SEEDED(shown["test_my_stream"])()
+    shown["test_my_format"]()
