@@ -45,7 +45,7 @@ class BuildAllOrNothing(build_ext):
 
     def build_extension(self, extension):
         if self.compiler.compiler_type == "unix" and "CFLAGS" not in os.environ:
-            extension.extra_compile_args = ["-O2", "-g0"]  # a third of the time and size of Python's own -O3 -g
+            extension.extra_compile_args = ["-g0"]  # debug information takes a third of the time, and most of the size
         super().build_extension(extension)
 
 

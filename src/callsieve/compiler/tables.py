@@ -105,28 +105,34 @@ def first_characters(start: Step) -> str | None:
 
 
 def add_tables(steps: list[Step]) -> None:
-    sets: dict[str | None, CharSet] = {}
-
-    def charset(chars: str | None) -> CharSet:
-        if chars not in sets:
-            sets[chars] = CharSet(chars)
-        return sets[chars]
-
     for step in steps:
         if step.op == codes.CHOICE:
             _add_choice_table(step)
         elif step.op in (codes.RAW, codes.STREAM):
-            step.stops = charset(first_characters(step.next))
+            step.stops = _closer_starts(step.next)
         elif step.op == codes.WORD:
             leading = _leading(step.next, (codes.CUT, codes.SETTLE))
             follow = "".join(sorted({other.text[0] for other in leading if other.op == codes.LITERAL}))
             if step.role == codes.ARGUMENT_KEY and set(follow) & set(_KEY_CLOSERS):
                 step.op = codes.KEY
                 step.limit = LONGEST_KEY
-                step.stops = charset(follow + "<\r\n")
+                step.stops = CharSet(follow + "<\r\n")
             else:
                 step.text = "".join(char for char in follow if char.isalnum() or char in "_.:/-")
                 step.announces = step.announces and not step.text
+
+
+def _closer_starts(closer: Step) -> CharSet:
+    """Two characters tell more than one: a closer may start with a line break, and code is full of those."""
+    chars = first_characters(closer)
+    seconds: dict[str, list[str | None]] = {char: [] for char in chars or ""}
+    for step in _leading(closer) if chars else ():
+        if step.op == codes.LITERAL and len(step.text) > 1:
+            seconds[step.text[0]].append(step.text[1] + WHITESPACE)
+        elif step.op != codes.LOOK:
+            for char in first_characters(step) or "":
+                seconds[char].append(None if step.op == codes.JSON else first_characters(step.next))
+    return CharSet(chars, {char: "".join(filter(None, after)) for char, after in seconds.items() if None not in after})
 
 
 def _add_choice_table(step: Step) -> None:

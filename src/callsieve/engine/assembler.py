@@ -95,7 +95,7 @@ class Assembler:
         draft = self.latest
         if self._rules.offered is None or draft is None or draft.name is None:
             return None
-        return self._rules.offered.schema(draft.name).field(draft.key)
+        return self._rules.offered.argument(draft.name, draft.key)
 
     def may_be_call(self, span: CallSpan, marked: bool) -> bool:
         if span.name is None:

@@ -1,16 +1,21 @@
 cimport cython
 
 cdef bint _compiled
+cdef Py_ssize_t _LONG, _BLOCK
 
 @cython.final
 cdef class CharSet:
     cdef readonly str chars
+    cdef readonly dict followers
+    cdef bint _few
     cdef object _search
     cdef bytes _table
     cdef str _wide
 
-    @cython.locals(table=cython.p_const_uchar, index=Py_ssize_t, char=Py_UCS4)
+    @cython.locals(table=cython.p_const_uchar, index=Py_ssize_t, char=Py_UCS4, followers=str)
     cpdef Py_ssize_t find(self, str text, Py_ssize_t start, Py_ssize_t end) except -1
+    @cython.locals(index=Py_ssize_t, char=str)
+    cdef Py_ssize_t _leap(self, str text, Py_ssize_t start, Py_ssize_t end) except -1
 
 @cython.final
 cdef class StringBody:

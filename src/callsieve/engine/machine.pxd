@@ -34,14 +34,14 @@ cdef class Machine:
     cdef list _forks, _captures, trace, begun
     cdef set _failed
     cdef object _nesting
-    cdef str _word, _name, _key, _expected, _fault_expected
-    cdef bint ended, truncated, _cut_off
+    cdef str _word, _followers, _name, _key, _expected, _fault_expected
+    cdef bint _cut_off
     cdef long long _rescans, _spent
     cdef Py_ssize_t _held, _furthest, start, position, _hole_start, _id_start, _progress, fault_position
 
     cdef void begin(self, Step step, Py_ssize_t position)
     cdef void _forget(self)
-    cdef int run(self) except -1
+    cdef int run(self, bint ended, bint truncated) except -1
     cdef CharSet pause(self)
     cdef str expected(self)
     cdef void _send_deltas(self, Deltas deltas, Step step)
@@ -60,7 +60,7 @@ cdef class Machine:
     cdef bint _end_word(self, Step step, str word, bint whole) except -1
     cdef bint _delimited_key(self, Step step, str text, Py_ssize_t index, Py_ssize_t end, Py_ssize_t base) except -1
     cdef bint _capture(self, Step step, str text) except -1
-    cdef bint _at_end(self, Step step) except -1
+    cdef bint _at_end(self, Step step, bint truncated) except -1
     cdef bint _act(self, Step step) except -1
     cdef bint _cut(self, Step step) except -1
     cdef bint _end_look(self) except -1

@@ -87,8 +87,6 @@ class Machine:
         self._nesting: Nesting | None = None
         self.deltas: Deltas | None = None
         self.trace: list[tuple[Any, ...]] | None = None
-        self.ended = False
-        self.truncated = False
         self.begun: list[tuple[int, int]] = []  # the JSON values that it began, each with its step's number
 
     def begin(self, step: Step, position: int) -> None:
@@ -99,6 +97,7 @@ class Machine:
         self._id_start = 0
         self._progress = 0  # in a literal
         self._word = ""
+        self._followers: str | None = None  # set if the last character of a raw hole begins its closer before these
         self._name = ""
         self._key = ""
         self._scanner: JsonScanner | None = None
@@ -119,27 +118,32 @@ class Machine:
         self.fault_position = 0
         self._fault_expected = ""
 
-    def run(self) -> int:
+    def run(self, ended: bool, truncated: bool) -> int:
         """Go on until the text runs out (MORE) or the candidate is decided."""
         tape = self._tape
         while True:
             step = self.step
             if step.op < SETTLE:
-                index = self.position - tape.base
-                if index < 0 or index >= len(tape.text):
-                    if self.position < tape.size:
-                        tape.seek(self.position)
-                        continue
-                    if not self.ended:
+                if self.position >= tape.size:
+                    if not ended:
                         return MORE
-                    if step.stub or step.op == STREAM:
+                    if step.stub or (step.op == STREAM and self._followers is None):
                         return self._match()
-                    went_on = self._at_end(step)
+                    went_on = self._at_end(step, truncated)
                 else:
-                    end = min(len(tape.text), self.start + self._held - tape.base)
-                    if index >= end:
-                        return self._abandon(step, f"the match to end within {self._held} characters")
-                    went_on = self._read(step, tape.text, index, end, tape.base)
+                    if not 0 <= self.position - tape.base < len(tape.text):
+                        tape.seek(self.position)
+                    base = tape.base
+                    index = self.position - base
+                    end = len(tape.text)
+                    if base + end > self.start + self._held:
+                        end = self.start + self._held - base
+                        if index >= end:
+                            return self._abandon(step, f"the match to end within {self._held} characters")
+                    if self._scanner is None:
+                        went_on = self._read(step, tape.text, index, end, base)
+                    else:
+                        went_on = self._json(step, tape.text, index, end, base)
             elif step.op == MATCH:
                 return self._match()
             elif step.op == SETTLE:
@@ -161,7 +165,7 @@ class Machine:
         if step.op == JSON:
             return None if self._scanner is None else self._scanner.free_run()
         if step.op == STREAM or (step.op == RAW and self._hole_start >= 0 and not step.limit):
-            return step.stops if self.trace is None else None
+            return step.stops if self.trace is None and self._followers is None else None
         return None
 
     def expected(self) -> str:
@@ -180,7 +184,7 @@ class Machine:
                 if self._hole_start > self.start or step.marked or step.next.op == SETTLE:
                     deltas.open_json(step, self._hole_start, self._scanner)
             elif step.op == RAW and self._hole_start >= 0:
-                deltas.open_raw(step, self._hole_start, self.position)
+                deltas.open_raw(step, self._hole_start, self.position - (self._followers is not None))
 
     # Reading. Each method takes some of text[index:end] or moves to another step, and returns False if the path fails.
 
@@ -285,17 +289,31 @@ class Machine:
         if self._hole_start < 0:
             self._hole_start = self.position
             self._nesting = None
+        if self._followers is not None:
+            if text[index] in self._followers:
+                return self._try_closer(step)
+            self._followers = None
         if step.limit:
             end = min(end, self._hole_start + step.limit + 1 - base)
             if index >= end:
                 return False
-        stop = step.stops.find(text, index, end)  # type: ignore[union-attr]
+        stops = step.stops
+        assert stops is not None
+        stop = stops.find(text, index, end)
         self.position = base + stop
         if step.op == STREAM:
             self._give_out(step)
+        if stop + 1 == end and stops.followers is not None:
+            self._followers = stops.followers.get(text[stop])
+            if self._followers is not None:
+                self.position += 1
+                return True
         return stop == end or self._try_closer(step)
 
     def _try_closer(self, step: Step) -> bool:
+        if self._followers is not None:
+            self._followers = None
+            self.position -= 1
         self._probe = self._fork(step, self.position)
         if step.op == RAW and step.role:
             self._captures.append(Capture(step, self._hole_start, self.position, "", None))
@@ -357,7 +375,8 @@ class Machine:
         stop = step.stops.find(text, index, last)  # type: ignore[union-attr]
         self.position = base + stop
         if stop == last:
-            return self.position - self._hole_start <= step.limit
+            self.position = min(self.position, self._hole_start + step.limit)
+            return base + stop == self.position
         key = self._tape.slice(self._hole_start, self.position).rstrip(" \t")
         return bool(key) and self._capture(step, key)
 
@@ -370,17 +389,19 @@ class Machine:
                 self._key = text
         return self._go(step.next)
 
-    def _at_end(self, step: Step) -> bool:
+    def _at_end(self, step: Step, truncated: bool) -> bool:
         """What a reading step does when the output has ended."""
         if step.op == CHOICE:
             return self._choose(step, step.options)
+        if self._followers is not None:
+            return self._try_closer(step)
         if step.op == RAW:
             if self._hole_start < 0:
                 self._hole_start = self.position
                 self._nesting = None
             return not 0 < step.limit < self.position - self._hole_start and self._try_closer(step)
         scanner = self._scanner
-        if not self.truncated:
+        if not truncated:
             if step.op == AT_END:
                 return self._go(step.next)
             if step.op == WORD and self._hole_start >= 0 and self._end_word(step, self._word, True):
@@ -432,11 +453,10 @@ class Machine:
         assert look is not None
         while self._forks.pop() is not look:
             pass
-        if look.step.negative:
-            return False
+        self._furthest = max(self._furthest, self.position)
         self._spent += self.position - look.position
         self._restore(look)
-        return self._go(look.step.next)
+        return not look.step.negative and self._go(look.step.next)
 
     def _settle(self) -> bool:
         output = self._output

@@ -10,7 +10,7 @@ from callsieve.engine.output cimport Output
 from callsieve.engine.program cimport Program, Step
 from callsieve.engine.tape cimport Tape
 
-cdef int MORE, DONE, CUT_OFF, ABANDONED, REASONING, STREAM
+cdef int MORE, DONE, CUT_OFF, ABANDONED, REASONING, SETTLE, STREAM
 
 @cython.final
 cdef class Matcher:
@@ -22,7 +22,7 @@ cdef class Matcher:
     cdef Rules _rules
     cdef CharSet _gate
     cdef object _offered, _limits, _decoder, __weakref__
-    cdef Py_ssize_t _held, _candidate, _position, _blamed
+    cdef Py_ssize_t _held, _candidate, _position, _kept, _blamed
     cdef bint _stream_arguments, _running, _at_start, _ended, _truncated
 
     cdef str _as_text(self, object chunk)

@@ -6,7 +6,7 @@ from codecs import getincrementaldecoder
 from typing import TYPE_CHECKING, Any
 
 from callsieve.engine.charset import CharSet
-from callsieve.engine.codes import ABANDONED, CUT_OFF, DONE, MORE, REASONING, STREAM
+from callsieve.engine.codes import ABANDONED, CUT_OFF, DONE, MORE, REASONING, SETTLE, STREAM
 from callsieve.engine.deltas import Deltas
 from callsieve.engine.events import Event, Incomplete, Malformed, Reasoning, Text
 from callsieve.engine.follower import Follower
@@ -42,6 +42,7 @@ class Matcher:
         self._running = False  # a candidate is undecided
         self._candidate = 0  # where it began
         self._position = 0  # where the search goes on
+        self._kept = 0  # what came before this has been forgotten
         self._blamed = -1  # the position of the latest failure that was reported
         self._at_start = True
         self._ended = False
@@ -134,12 +135,14 @@ class Matcher:
         while self._running or self._search():
             machine = self._machine
             assert machine is not None
-            machine.ended = self._ended
-            machine.truncated = self._truncated
-            status = machine.run()
+            status = machine.run(self._ended, self._truncated)
             if status == MORE:
-                gate = machine.pause()
-                self._gate = gate if self._forget_before(machine.start) or machine.step.op != STREAM else None
+                self._gate = machine.pause()
+                if machine.step.op == STREAM:
+                    if not self._forget_before(machine.start):
+                        self._gate = None
+                elif machine.start != self._kept:
+                    self._forget_before(machine.start)
                 return
             self._conclude(machine, status)
         self._gate = self._program.openers.gate if self._forget_before(self._position) and not self._at_start else None
@@ -152,6 +155,7 @@ class Matcher:
             if follower.is_idle() and follower.reached <= position:
                 self._follower = None
         self._tape.drop_before(position)
+        self._kept = position
         return self._follower is None
 
     def _search(self) -> bool:
@@ -240,14 +244,14 @@ class Matcher:
     def _report(self, machine: Machine, start: int) -> None:
         step = machine.fault_step
         position = machine.fault_position
+        if step is None:
+            return
+        if machine.trace is not None:
+            machine.trace.append(("failed", start, position, machine.expected(), step))
         # Nested openers fail at the same place, and a prompt may end like a pattern that the output does not follow.
-        is_news = step is not None and step.marked and position != self._blamed and (machine.start >= 0 or step.charged)
-        if is_news or machine.trace is not None:
-            found = repr(self._tape.slice(position, position + 1)) if position < self._tape.size else "no more"
-            if machine.trace is not None:
-                machine.trace.append(("failed", start, position, machine.expected(), step))
-            if is_news:
-                self._blamed = position
-                self._output.event(
-                    Malformed(start, f"expected {machine.expected()} at offset {position}, found {found}")
-                )
+        if step.marked and position != self._blamed and (machine.start >= 0 or step.charged):
+            self._blamed = position
+            reason = f"expected {machine.expected()} at offset {position}"
+            if step.op < SETTLE and position < self._tape.size:  # other steps fail before the next character is known
+                reason += f", found {self._tape.slice(position, position + 1)!r}"
+            self._output.event(Malformed(start, reason))

@@ -50,20 +50,23 @@ class Tape:
             self._index -= 1
             self.text = self._pieces[self._index]
             self.base -= len(self.text)
-        while position >= self.base + len(self.text) and self._index + 1 < len(self._pieces):
-            self.base += len(self.text)
+        end = self.base + len(self.text)
+        while end <= position and end < self.size:
+            self.base = end
             self._index += 1
             self.text = self._pieces[self._index]
+            end += len(self.text)
 
     def slice(self, start: int, end: int) -> str:
         self.seek(start)
         if end <= self.base + len(self.text):
             return self.text[start - self.base : end - self.base]
-        parts = [self.text[start - self.base :]]
-        while self.base + len(self.text) < min(end, self.size):
-            self.seek(self.base + len(self.text))
-            parts.append(self.text[: end - self.base])
-        return "".join(parts)
+        first = self._index
+        head = self.text[start - self.base :]
+        self.seek(end - 1)
+        if first == self._index:
+            return head
+        return "".join([head, *self._pieces[first + 1 : self._index], self.text[: end - self.base]])
 
     def char_before(self, position: int) -> str:
         return self.slice(position - 1, position) if position > self._first else self._before

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from callsieve.engine.events import Problem
@@ -10,6 +10,7 @@ from callsieve.errors import ToolError
 from callsieve.tools.schema import NO_SCHEMA, Schema, normalise
 
 _SCHEMA_FIELDS = ("parameters", "input_schema", "inputSchema")
+_PLAIN = {name: Schema({"type": name}, {}) for name in ("string", "integer", "number", "boolean")}
 
 
 class Toolbox:
@@ -26,7 +27,7 @@ class Toolbox:
         self.names = tuple(sorted(self._given))
         self._schemas: dict[str, Schema] = {}
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[str]:
         """The names, in the order of their definitions."""
         return iter(self._given)
 
@@ -41,6 +42,13 @@ class Toolbox:
             root = normalise(self._given[name] or {})
             self._schemas[name] = Schema(root, root)
         return self._schemas[name]
+
+    def argument(self, name: str, key: str) -> Schema:
+        # Most arguments have one plain type, which can be read without putting the whole schema right.
+        node = ((self._given.get(name) or {}).get("properties") or {}).get(key)
+        if type(node) is dict and type(node.get("type")) is str and node["type"] in _PLAIN and "nullable" not in node:
+            return _PLAIN[node["type"]]
+        return self.schema(name).field(key)
 
     def problems(self, name: str, arguments: dict[str, Any]) -> list[Problem]:
         from callsieve.tools.problems import find_problems, unknown_tool
