@@ -1,0 +1,189 @@
+"""Each parser, driven as its own server drives it.
+
+A contender takes a format's name and returns two functions: one streams a list of chunks, one parses a whole text.
+Both make a new parser and return a function that gives (content, calls), so that reading the answer is not timed.
+"""
+
+import importlib.util
+import json
+import sys
+from pathlib import Path
+
+from workloads import PROMPTS, TOOLS
+
+TOKENIZER = "ibm-granite/granite-4.0-350m"  # vLLM's parsers look their markers up in one
+_CALL = {"repeats": True, "transform": {"type": "function", "function": {"name": "{name}", "arguments": "{content}"}}}
+_THINK = {"open": "<think>", "close": "</think>", "content": "text"}
+RESPONSE_FIELDS = {
+    "hermes": {
+        "reasoning": _THINK,
+        "content": {"content": "text"},
+        "tool_calls": {
+            "open": "<tool_call>",
+            "close": "</tool_call>",
+            "content": "json",
+            "repeats": True,
+            "transform": {"type": "function", "function": "{content}"},
+        },
+    },
+    "qwen3-xml": {
+        "reasoning": _THINK,
+        "content": {"content": "text"},
+        "tool_calls": {
+            "open_pattern": r"<tool_call>\s*<function=(?P<name>[\w.-]+)>",
+            "close": "</tool_call>",
+            "content": "xml-inline",
+            "content_args": {"tag_pattern": r"<parameter=(?P<key>\w+)>\n(?P<value>.*?)\n</parameter>"},
+            **_CALL,
+        },
+    },
+    "harmony": {
+        "reasoning": {"open": "<|channel|>analysis<|message|>", "close": "<|end|>", "content": "text"},
+        "content": {
+            "open": ["<|channel|>final<|message|>", "<|channel|>commentary<|message|>"],
+            "close": ["<|return|>", "<|end|>"],
+            "content": "text",
+        },
+        "tool_calls": {
+            "open_pattern": r"to=functions\.(?P<name>[\w.-]+)<\|channel\|>commentary json<\|message\|>",
+            "close": "<|call|>",
+            "content": "json",
+            **_CALL,
+        },
+    },
+}
+
+
+def callsieve_from(package, stream_arguments=False):
+    def contender(format_name):
+        fmt, prompt = package.load(format_name), PROMPTS[format_name]
+
+        def answer(events):
+            result = package.Result(events)
+            return result.content, [(call.name, call.arguments) for call in result.calls]
+
+        def stream(chunks):
+            matcher = fmt.matcher(tools=TOOLS, prompt=prompt, stream_arguments=stream_arguments)
+            steps = [matcher.feed(chunk) for chunk in chunks]
+            steps.append(matcher.finish())
+            return lambda: answer([event for step in steps for event in step])
+
+        def whole(text):
+            result = fmt.parse(text, tools=TOOLS, prompt=prompt)
+            return lambda: answer(result.events)
+
+        return stream, whole
+
+    return contender
+
+
+def plain_python_callsieve():
+    """A second copy of the installed package, made to import its .py files where it has compiled ones too."""
+    folder = Path(importlib.util.find_spec("callsieve").origin).parent
+
+    class SourceOnly:
+        @staticmethod
+        def find_spec(name, path=None, target=None):
+            file = folder / "engine" / f"{name.rpartition('.')[2]}.py"
+            return importlib.util.spec_from_file_location(name, file) if name.startswith("callsieve.engine.") else None
+
+    def take_loaded():
+        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] == "callsieve"}
+
+    compiled = take_loaded()
+    sys.meta_path.insert(0, SourceOnly)
+    try:
+        return importlib.import_module("callsieve")
+    finally:
+        sys.meta_path.remove(SourceOnly)
+        take_loaded()
+        sys.modules.update(compiled)
+
+
+def transformers(format_name):
+    from transformers.utils.chat_parsing import ResponseParser
+    from transformers.utils.chat_parsing.response_templates import load_response_template
+
+    prompt = PROMPTS[format_name]
+    template = load_response_template({"start_anchor": prompt, "fields": RESPONSE_FIELDS[format_name]})
+
+    def stream(chunks):
+        parser = ResponseParser(template, prefix=prompt, tools=TOOLS)
+        steps = [parser.feed(chunk) for chunk in chunks]
+        message, last = parser.finalize()
+        steps.append(last)
+        calls = [call["function"] for call in message.get("tool_calls", [])]
+        return lambda: (message.get("content", ""), [(call["name"], call["arguments"]) for call in calls])
+
+    return stream, lambda text: stream([text])
+
+
+def _joined(fragments):
+    """Calls from (index, name, piece of arguments)."""
+    calls = {}
+    for index, name, piece in fragments:
+        call = calls.setdefault(index, ["", ""])
+        call[0] += name or ""
+        call[1] += piece or ""
+    return [(name, json.loads(arguments)) for name, arguments in calls.values()]
+
+
+def vllm(format_name):
+    if format_name == "harmony":  # it parses that from token ids alone
+        return None
+    from transformers import AutoTokenizer
+    from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+    from vllm.parser import ParserManager
+
+    tokenizer = AutoTokenizer.from_pretrained(TOKENIZER)
+    request = ChatCompletionRequest(messages=[{"role": "user", "content": "Hi"}], tools=TOOLS)
+    name = {"hermes": "hermes", "qwen3-xml": "qwen3_coder"}[format_name]
+    parser_class = ParserManager.get_parser(tool_parser_name=name, enable_auto_tools=True, tokenizer=tokenizer)
+    options = {"chat_template_kwargs": {"enable_thinking": False}, "model_config": None}
+
+    def stream(chunks):
+        parser, last = parser_class(tokenizer, request.tools, **options), len(chunks) - 1
+        steps = [parser.parse_delta(chunk, [], request, [0], finished=at == last) for at, chunk in enumerate(chunks)]
+
+        def answer():
+            deltas = list(filter(None, steps))
+            calls = [(c.index, c.function.name, c.function.arguments) for d in deltas for c in d.tool_calls]
+            return "".join(delta.content or "" for delta in deltas), _joined(calls)
+
+        return answer
+
+    def whole(text):
+        _, content, calls = parser_class(tokenizer, request.tools, **options).parse(text, request, True, [])
+        return lambda: (content or "", [(call.name, json.loads(call.arguments)) for call in calls or []])
+
+    return stream, whole
+
+
+def sglang(format_name):
+    if format_name == "harmony":  # its tool parser needs its reasoning parser's output, not the model's
+        return None
+    from sglang.srt.entrypoints.openai.protocol import Tool
+    from sglang.srt.function_call.function_call_parser import FunctionCallParser
+
+    tools = [Tool(**tool) for tool in TOOLS]
+    name = {"hermes": "qwen", "qwen3-xml": "qwen3_coder"}[format_name]
+
+    def stream(chunks):
+        parser, last = FunctionCallParser(tools, name), len(chunks) - 1
+        steps = [parser.parse_stream_segments(chunk, finished=at == last) for at, chunk in enumerate(chunks)]
+
+        def answer():
+            segments = [segment for step in steps for segment in step]
+            calls = [(call.tool_index, call.name, call.parameters) for _, found in segments for call in found]
+            return "".join(text for text, _ in segments), _joined(calls)
+
+        return answer
+
+    def whole(text):
+        content, calls = FunctionCallParser(tools, name).parse_non_stream(text)
+        return lambda: (content, [(call.name, json.loads(call.parameters)) for call in calls])
+
+    return stream, whole
+
+
+PEERS = {"transformers": transformers, "vllm": vllm, "sglang": sglang}
