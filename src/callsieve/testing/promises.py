@@ -53,7 +53,7 @@ def check_format(
     for generator in generators:
         for sample in generator.unreadable:
             if fault := _fault(fmt, sample):
-                hint = "no text of this pattern is read as written; does an earlier pattern take it?"
+                hint = "no text of this pattern is read as written: an earlier pattern takes it, or it cannot match"
                 raise AssertionError(f"{_report(fault, sample)}\n  hint:      {hint}")
     random = Random(seed)
     done = 0
