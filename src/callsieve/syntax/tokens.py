@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
-from callsieve.syntax.nodes import Hole, Literal, Pattern, walk
+from callsieve.syntax.nodes import Choice, Hole, Literal, Pattern, Sequence, walk
 
 # A whole tag, bracketed word or barred word; else a tag that a hole or an attribute interrupts.
 _TOKEN = r"\]<[^<>]*>\[|<[^<>]*>|\[[^\[\]<]*\]|｜[^｜<>]*｜|<(?![^<>]*｜.*｜)[^<>\"']*"
 
 
 def marker_tokens(patterns: Iterable[Pattern]) -> tuple[str, ...]:
-    found: dict[str, None] = {}
-    for node in (node for pattern in patterns for node in walk(pattern.root)):
+    words = (word for pattern in patterns for text in _texts(pattern) for word in text.split())
+    tokens = (token for word in words for token in re.findall(_TOKEN, word))
+    return tuple(dict.fromkeys(token for token in tokens if re.search(r'[^\W\d_]|"', token)))
+
+
+def _texts(pattern: Pattern) -> Iterator[str]:
+    for node in walk(pattern.root):
         if isinstance(node, Literal):
-            texts = node.text.split()
-        else:
-            texts = [node.options.get(name, "") for name in ("quote", "prefix")] if isinstance(node, Hole) else []
-        for text in texts:
-            found.update((token, None) for token in re.findall(_TOKEN, text) if re.search(r'[^\W\d_]|"', token))
-    return tuple(found)
+            yield node.text
+        elif isinstance(node, Hole):
+            yield from (node.options.get(name, "") for name in ("quote", "prefix"))
+        elif isinstance(node, Sequence):  # a tag whose ending is a choice
+            for first, second in pairwise(node.items):
+                if isinstance(first, Literal) and isinstance(second, Choice):
+                    endings = (option.visible for option in second.options if isinstance(option, Literal))
+                    yield from (first.text.rstrip() + ending for ending in endings)
