@@ -4,7 +4,7 @@ import json
 import random
 from typing import NamedTuple
 
-WORDS = (
+WORDS = (  # noqa: SIM905
     "the of and a to in is that it for as with was on be by at this have from or one had not but what all were when "
     "we there can an your which their said if do will each about how up out them then many some so these would other "
     "into has more two like time could make than first been its who now people made over down only way find use may "

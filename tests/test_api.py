@@ -156,7 +156,8 @@ def test_a_finished_matcher_takes_no_more():
 
 
 def test_parsing_imports_nothing_heavy():
-    code = "import callsieve, sys; callsieve.load('hermes').parse('<tool_call>{\"name\":\"f\"}', tools=[]); print(*sys.modules)"
+    text = '<tool_call>{"name": "f"}'
+    code = f"import callsieve, sys; callsieve.load('hermes').parse({text!r}, tools=[]); print(*sys.modules)"
     loaded = set(
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )

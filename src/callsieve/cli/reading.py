@@ -39,7 +39,7 @@ def read_text(file: BinaryIO) -> Iterator[str]:
 
 def read_lines(file: BinaryIO) -> Iterator[str]:
     """Only a line feed ends a line: JSON may hold the other characters that Python splits at."""
-    parts = []
+    parts: list[str] = []
     for chunk in read_text(file):
         *whole, rest = chunk.split("\n")
         for line in whole:

@@ -29,7 +29,7 @@ class JsonLines:
         if isinstance(event, Call):
             fields = call_fields(event)
         else:
-            fields = {name: getattr(event, name) for name in event.__match_args__}
+            fields = {name: getattr(event, name) for name in event._names()}
         print(to_json({"type": re.sub("(?<=.)([A-Z])", r"_\1", type(event).__name__).lower(), **fields}))
 
     def close(self) -> None:

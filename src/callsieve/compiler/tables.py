@@ -87,7 +87,7 @@ def _json_starts(step: Step) -> str:
 
 def first_characters(start: Step) -> str | None:
     """The characters with which a path from `start` can go on; None for any."""
-    chars = set()
+    chars: set[str] = set()
     for step in _leading(start):
         if step.op in (codes.LOOK, codes.FAIL):
             continue
@@ -155,7 +155,9 @@ def opener_words(entry: Step) -> set[str] | None:
     chars = first_characters(entry)
     if chars is None:
         return None
-    words, waiting, seen = set(), [(entry, "")], set()
+    words: set[str] = set()
+    seen: set[tuple[Step, str]] = set()
+    waiting = [(entry, "")]
     while waiting:
         if len(seen) > _MOST_OPENERS * 10 or len(words) > _MOST_OPENERS:
             return set(chars)
@@ -164,12 +166,11 @@ def opener_words(entry: Step) -> set[str] | None:
             continue
         seen.add(place)
         step, word = place
-        if step.marked or step.charged or step.op not in (codes.LITERAL, codes.CHOICE) or len(word) >= _LONGEST_OPENER:
-            if word or step.op != codes.CHOICE or step.charged:
-                words.update([word[:_LONGEST_OPENER]] if word else first_characters(step) or "")
-                continue
-        if step.op == codes.LITERAL:
+        # A choice counts as marked if one of its options is, so at the very start that is left to the options.
+        if step.op == codes.CHOICE and not step.charged and not (word and step.marked):
+            waiting.extend((option, word) for option in step.options)
+        elif step.op == codes.LITERAL and not step.charged and not step.marked and len(word) < _LONGEST_OPENER:
             waiting.append((step.next, word + step.text))
         else:
-            waiting.extend((option, word) for option in step.options)
+            words.update([word[:_LONGEST_OPENER]] if word else first_characters(step) or "")
     return words

@@ -48,7 +48,7 @@ class CharSet:
         return end
 
     def _leap(self, text: str, start: int, end: int) -> int:
-        """str.find is far faster than either. In blocks, so that a rare character is not sought to the end each time."""
+        """str.find is far faster. It goes by blocks, so that a rare character is not sought to the end each time."""
         while start < end:
             stop = first = min(end, start + _BLOCK)
             for char in self.chars or "":

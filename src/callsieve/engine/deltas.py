@@ -29,6 +29,25 @@ class Deltas:
         self._replays = 0
         self._replay()
 
+    def _replay(self) -> None:
+        self._assembler = Assembler(self._tape, self._rules)
+        self._stale = False
+        self._seen = 0  # captures
+        # How far the drafts have been offered.
+        self._call = 0
+        self._part = 0
+        self._offset = 0
+        # The open hole: which it is, how far it has been read, and where its next text belongs.
+        self._hole_step: Step | None = None
+        self._hole_start = 0
+        self._read = 0
+        self._hole_offset = 0
+        self._is_object = False
+        self._span = 0
+        self._span_start = -1
+        self._preview: RawPreview | None = None
+        self._held_in_string: HeldInString | None = None
+
     def rewound(self, captures: int) -> None:
         """The machine has gone back to when it had this many captures."""
         if captures < self._seen:
@@ -90,25 +109,6 @@ class Deltas:
         del self._sent[:]
         self._replays = 0
         self._replay()
-
-    def _replay(self) -> None:
-        self._assembler = Assembler(self._tape, self._rules)
-        self._stale = False
-        self._seen = 0  # captures
-        # How far the drafts have been offered.
-        self._call = 0
-        self._part = 0
-        self._offset = 0
-        # The open hole: which it is, how far it has been read, and where its next text belongs.
-        self._hole_step: Step | None = None
-        self._hole_start = 0
-        self._read = 0
-        self._hole_offset = 0
-        self._is_object = False
-        self._span = 0
-        self._span_start = -1
-        self._preview: RawPreview | None = None
-        self._held_in_string: HeldInString | None = None
 
     def _enter(self, step: Step, start: int) -> bool:
         if step is self._hole_step and start == self._hole_start:

@@ -22,10 +22,12 @@ class Event:
     """The base of all events."""
 
     __slots__ = ()
-    __match_args__ = ()
+
+    def _names(self) -> tuple[str, ...]:
+        return self.__match_args__  # type: ignore[attr-defined, no-any-return]
 
     def _values(self) -> tuple[Any, ...]:
-        return tuple([getattr(self, name) for name in self.__match_args__])
+        return tuple([getattr(self, name) for name in self._names()])
 
     def __eq__(self, other: Any) -> bool:
         return type(other) is type(self) and self._values() == other._values()
@@ -37,13 +39,13 @@ class Event:
         return type(self), self._values()
 
     def __repr__(self) -> str:
-        fields = [f"{name}={value!r}" for name, value in zip(self.__match_args__, self._values(), strict=False)]
+        fields = [f"{name}={value!r}" for name, value in zip(self._names(), self._values(), strict=False)]
         return f"{type(self).__name__}({', '.join(fields)})"
 
 
 class _Span(Event):
     __slots__ = ("_text",)
-    __match_args__ = ("text",)  # type: ignore[assignment]
+    __match_args__ = ("text",)
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -75,7 +77,7 @@ class Value(Event):
     """A whole match that is not a call."""
 
     __slots__ = ("_value",)
-    __match_args__ = ("value",)  # type: ignore[assignment]
+    __match_args__ = ("value",)
 
     def __init__(self, value: Any) -> None:
         self._value = value
@@ -89,7 +91,7 @@ class Malformed(Event):
     """The match that began at `offset`, in characters, failed after its opening marker. Its text follows as Text."""
 
     __slots__ = ("_offset", "_reason")
-    __match_args__ = ("offset", "reason")  # type: ignore[assignment]
+    __match_args__ = ("offset", "reason")
 
     def __init__(self, offset: int, reason: str) -> None:
         self._offset = offset
@@ -117,7 +119,7 @@ class CallAborted(_OfCall):
     """The call that started did not complete. The next one takes its index."""
 
     __slots__ = ()
-    __match_args__ = ("index",)  # type: ignore[assignment]
+    __match_args__ = ("index",)
 
     def __init__(self, index: int) -> None:
         self._index = index
@@ -127,7 +129,7 @@ class ArgumentsDelta(_OfCall):
     """More of a started call's arguments, as JSON text."""
 
     __slots__ = ("_text",)
-    __match_args__ = ("index", "text")  # type: ignore[assignment]
+    __match_args__ = ("index", "text")
 
     def __init__(self, index: int, text: str) -> None:
         self._index = index
@@ -159,14 +161,14 @@ class CallStart(_Named):
     """A call's name is known; its arguments are still to come."""
 
     __slots__ = ()
-    __match_args__ = ("index", "id", "name")  # type: ignore[assignment]
+    __match_args__ = ("index", "id", "name")
 
 
 class Call(_Named):
     """A whole, valid match that names a tool."""
 
     __slots__ = ("_arguments", "_arguments_json", "_offered", "_problems")
-    __match_args__ = ("index", "id", "name", "arguments", "arguments_json", "problems")  # type: ignore[assignment]
+    __match_args__ = ("index", "id", "name", "arguments", "arguments_json", "problems")
 
     def __init__(
         self,

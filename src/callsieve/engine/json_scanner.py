@@ -494,4 +494,4 @@ class JsonScanner:
 
 
 def _decode_string(quoted: str) -> str:
-    return scanstring(quoted, 1, False)[0] if "\\" in quoted else quoted[1 : len(quoted) - 1]  # type: ignore[no-any-return]
+    return scanstring(quoted, 1, False)[0] if "\\" in quoted else quoted[1 : len(quoted) - 1]

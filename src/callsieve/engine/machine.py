@@ -158,7 +158,7 @@ class Machine:
                     return status
 
     def pause(self) -> CharSet | None:
-        """Report on the open hole. If a set is returned, a chunk with none of its characters only lengthens that hole."""
+        """Report on the open hole. A chunk with none of the returned characters only lengthens that hole."""
         step = self.step
         if self.deltas is not None and not step.looking:
             self._send_deltas(self.deltas, step)

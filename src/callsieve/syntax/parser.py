@@ -72,7 +72,7 @@ def _parser() -> lark.Lark:
 
 def _reworded(error: lark.UnexpectedToken | lark.UnexpectedCharacters, source: str) -> PatternError:
     parser = error.interactive_parser
-    accepted = parser.accepts()
+    accepted = parser.accepts()  # type: ignore[no-untyped-call]
     if "TEXT" in accepted:  # so that what is already closed leaves the stack
         parser.feed_token(lark.Token("TEXT", ""))
     opened = {

@@ -6,10 +6,12 @@ import json
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema.exceptions import best_match
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
@@ -33,13 +35,18 @@ def check_schema(name: str, schema: dict[str, Any]) -> None:
     if TOO_BIG in schema:
         raise ToolError(f"tool {name!r}: its schema is over {MAX_DEPTH} levels deep, or has over {MAX_NODES} parts")
     try:
-        # Patterns are left out of this check: many are written for another dialect than Python's.
-        Draft202012Validator.check_schema(schema, format_checker=None)
-    except SchemaError as error:
-        place = "/".join(map(str, error.absolute_path))
-        raise ToolError(f"tool {name!r}: its schema is not valid at {place}: {_short(error.message)}") from None
-    except RecursionError:
-        raise ToolError(f"tool {name!r}: its schema is nested too deeply") from None
+        fault = _schema_fault(json.dumps(schema, default=str))
+    except (RecursionError, ValueError, TypeError):
+        fault = "is not JSON, or is nested too deeply"
+    if fault:
+        raise ToolError(f"tool {name!r}: its schema {fault}")
+
+
+@lru_cache(maxsize=256)  # this takes milliseconds, and clients send the same tools with each request
+def _schema_fault(schema: str) -> str:
+    # With no format checker, since many patterns are written for another dialect than Python's.
+    error = best_match(Draft202012Validator(Draft202012Validator.META_SCHEMA).iter_errors(json.loads(schema)))
+    return f"is not valid at {'/'.join(map(str, error.absolute_path))}: {_short(error.message)}" if error else ""
 
 
 def find_problems(name: str, schema: dict[str, Any], arguments: dict[str, Any]) -> list[Problem]:
