@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, pairwise, product
 
 from callsieve.compiler.markers import MARKED, Marker
 from callsieve.errors import UsageError
@@ -21,6 +21,8 @@ from callsieve.syntax.nodes import WHITESPACE, Hole, Node
 
 _LINE_BREAK, _SPACE, _WORD, _SPACING = "\n", " ", "\t", "\r"
 _MOST_STEPS = 50_000
+_MOST_PIECES = 8
+_TAG_END = r"(?<=[\w|｜]>)"
 _WORD_CHAR = Chars({chr(code) for code in range(128)} - set(terms.WORD_CHARS + ".:/"), negated=True)
 _TERMS = {_LINE_BREAK: Text("\n"), _SPACE: Chars(WHITESPACE), _WORD: repeat(_WORD_CHAR, 1), _SPACING: EMPTY}
 _REGEXES = {_LINE_BREAK: r"\n", _SPACE: r"\s", _WORD: r"[\w.:/-]+", _SPACING: "(?:)"}
@@ -185,14 +187,26 @@ def containing(heads: Iterable[str]) -> Term:
     return seq(ANYTHING, spelled(shortest(heads)))
 
 
-def _spacings(head: str) -> list[str]:
-    if head.count(_SPACING) > 2:
-        return [head.replace(_SPACING, spacing) for spacing in ("", " ", "\n")]
-    start, spaced, rest = head.partition(_SPACING)
-    return [start + spacing + end for spacing in ("", " ", "\n") for end in _spacings(rest)] if spaced else [head]
+def usual_spellings(heads: list[str]) -> list[str]:
+    """Of all the heads, or none if they cannot be listed."""
+    if any(_WORD in head or len(_spacings(head)) > _MOST_PIECES for head in heads):
+        return []
+    return sorted({"".join(spelling) for head in heads for spelling in product(*_spacings(head))})
 
 
-def free_text(heads: list[str], base: Term = ANYTHING, beginning: Term = NOTHING, whole: Term = NOTHING) -> Term:
+def first_tags(heads: list[str]) -> list[str]:
+    """Each head up to the end of its first tag, which no spacing between its tags can hide."""
+    return shortest(re.split(_TAG_END, head)[0] for head in heads)
+
+
+def _spacings(head: str) -> list[list[str]]:
+    """Each piece in its usual spellings: a tag may end a line, and anything else a word."""
+    parts = re.split(rf"{_SPACING}+|{_TAG_END}(?=\S)", head)
+    later = [[part, ("\n" if before.endswith(">") else " ") + part] for before, part in pairwise(parts)]
+    return [parts[:1], *later]
+
+
+def free_text(heads: list[str], base: Term = ANYTHING, beginning: Term = NOTHING, whole: Term = NOTHING) -> Except:
     """Text in which no head is found, nor begins so that the head after it would complete it."""
     heads = shortest(heads)
     stubs = [
@@ -202,6 +216,6 @@ def free_text(heads: list[str], base: Term = ANYTHING, beginning: Term = NOTHING
         if head[:cut].strip(WHITESPACE) and any(other.startswith(head[cut:]) for other in heads)
     ]
     term = Except(base, alt(containing(heads), beginning), alt(whole, seq(containing(stubs), SPACES)), finder(heads))
-    if (base, beginning, whole) == (ANYTHING, NOTHING, NOTHING) and not any(_WORD in head for head in heads):
-        term.excluded = sorted({text for head in heads for text in _spacings(head)})
+    if (base, beginning, whole) == (ANYTHING, NOTHING, NOTHING):
+        term.excluded = usual_spellings(heads)
     return term

@@ -10,30 +10,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from callsieve.errors import UsageError
-from callsieve.forcing import heads, schemas
+from callsieve.forcing import heads, schemas, terms
 from callsieve.forcing.heads import Ahead, items_of
 from callsieve.forcing.holes import Holes, Tool
 from callsieve.forcing.raw_values import split_strings
 from callsieve.forcing.schemas import Reduced
-from callsieve.forcing.terms import (
-    EMPTY,
-    GAP,
-    NOTHING,
-    WORD_CHARS,
-    Chars,
-    Except,
-    Member,
-    Rule,
-    Term,
-    Text,
-    alt,
-    one_of,
-    optional,
-    repeat,
-    rule,
-    seq,
-    some_of,
-)
+from callsieve.forcing.terms import EMPTY, GAP, NOTHING, Chars, Member, Term, Text, alt, repeat, rule, seq
 from callsieve.forcing.values import FREE_KEY
 from callsieve.rendering import conventions, lookahead
 from callsieve.rendering.conventions import has_hole, writes_calls
@@ -42,8 +24,10 @@ from callsieve.rendering.typed import fits
 from callsieve.syntax import nodes
 from callsieve.syntax.nodes import Hole, Node
 
-_ID = Rule("id", repeat(Chars(WORD_CHARS + ".:/"), 1, 64), lexical=True)
-_WORD = Rule("index", repeat(Chars(WORD_CHARS), 1, 64), lexical=True)  # with a colon, a name before it could take it
+_ID = terms.Rule("id", repeat(Chars(terms.WORD_CHARS + ".:/"), 1, 64), lexical=True)
+_WORD = terms.Rule(
+    "index", repeat(Chars(terms.WORD_CHARS), 1, 64), lexical=True
+)  # with a colon, a name before it could take it
 _MOST_ROUNDS = 4  # of a loop that holds nothing
 _ARGUMENT_HOLES = ("key", "value", "json", "python")
 
@@ -78,7 +62,7 @@ class PatternWriter:
             parts.append(term)
             if place.at_end and place.calls == "none" and _is_hole(items[index], "reasoning", "text"):
                 rest = self.write(items[end:], place._replace(before="value"))
-                return seq(*parts, optional(rest))  # the output may end inside it
+                return seq(*parts, terms.optional(rest))  # the output may end inside it
             place = place._replace(before=_before(items[index:end], place.before), at_start=False)
             index = end
         return seq(*parts)
@@ -130,17 +114,19 @@ class PatternWriter:
         ending = place._replace(before=_before(first, ""))
 
         def member(key: str | None, value: Reduced) -> Member:
-            own = {"key": key, "value": schemas.options(value, root)}
-            one = rule("argument", self.write(first, place._replace(**own)))  # type: ignore[arg-type]
+            options = schemas.options(value, root)
+            one = rule("argument", self.write(first, place._replace(key=key, value=options)))
             if between is None:
-                more = rule("argument", self.write(later, ending._replace(**own))) if later else NOTHING  # type: ignore[arg-type]
+                more = (
+                    rule("argument", self.write(later, ending._replace(key=key, value=options))) if later else NOTHING
+                )
             else:
                 more = seq(self._separator(between, first, ending), one)
             return Member(one, more, key in schema["required"])
 
         members = [member(key, value) for key, value in schema["properties"].items() if key not in place.taken]
         rest = schema["additionalProperties"]
-        return some_of(members, None if rest is False else member(None, rest))
+        return terms.some_of(members, None if rest is False else member(None, rest))
 
     def _separator(self, items: Ahead, body: Ahead, place: Place) -> Term:
         """What stands between two rounds of a loop. Without it, `a=1` and `b=2` would run together."""
@@ -383,7 +369,7 @@ def _word(node: Node, place: Place) -> Term:
         return _ID if kind == "id" else _WORD
     if place.key is None:
         named = place.tool.schema["properties"] if place.tool else ()
-        return Except(FREE_KEY, NOTHING, one_of(*named)) if isinstance(node, Hole) else NOTHING
+        return terms.Except(FREE_KEY, NOTHING, terms.one_of(*named)) if isinstance(node, Hole) else NOTHING
     key = spell_key(place.key, node) if isinstance(node, Hole) else place.key
     closer = {head[0] for head in heads.closers(place.ahead)}
     if not closer or not closer <= set("\"'<>"):

@@ -57,9 +57,11 @@ def free_string(schema: Reduced, stops: list[str], beginning: Term = NOTHING, wh
     """A string that is written as it is, and that one of `stops` closes."""
     least, most = counted(schema, "minLength", "maxLength")
     char = ANY_CHAR if most is None else Chars(_first_characters(stops), negated=True)
-    return heads.free_text(
+    term = heads.free_text(
         stops, repeat(char, least, most) if least or most is not None else ANYTHING, beginning, whole
     )
+    term.excluded = term.excluded and heads.usual_spellings(heads.first_tags(stops))
+    return term
 
 
 def _first_characters(stops: list[str]) -> str:
