@@ -1,0 +1,337 @@
+"""Time outputs that are made to be slow, derived from each format's own rendering, markers and examples.
+
+python benchmarks/hostile.py [--formats NAME ...] [--kinds KIND ...] [--whole] [--stream-arguments] [--every]
+
+Each shape of output is timed at 10 KB in every format, then at 100 KB and 1 MB in the one where it cost most; --every
+takes all formats to 1 MB. Growth is the time for 1 MB over that for 100 KB. Cost is the time for 1 MB over that for
+1 MB of prose, fed the same way. Exits with 1 if either misses its target.
+"""
+
+import argparse
+import gc
+import sys
+import time
+from collections import defaultdict
+from functools import cache
+from itertools import islice
+from math import inf
+from typing import NamedTuple
+
+from workloads import chunked, prose
+
+import callsieve
+from callsieve.catalog import find_file
+from callsieve.engine.charset import COMPILED
+
+MOST_GROWTH, MOST_COST = 15, 100
+SCREEN, SMALL, LARGE = 10_000, 100_000, 1_000_000
+LAP = 250  # chunks timed together: few enough that most laps escape the machine's other work
+MOST_RUNS = 6
+MOST_SECONDS = 30  # a run that takes longer is given up
+
+# Stand-ins that are found again in what a format renders.
+NAME, KEY, TEXT, NUMBER = "qname", "qkey", "qtext", 70707
+STRAY = "~"
+PROPERTIES = {KEY: {"type": "string"}, "n": {"type": "integer"}, "a": {"type": "array"}, "o": {"type": "object"}}
+TOOLS = [{"name": name, "parameters": {"type": "object", "properties": PROPERTIES}} for name in (NAME, "f", "other")]
+
+
+class Shape(NamedTuple):
+    """`head`, then `unit` many times, then `middle`, `closer` as many times, and `tail`. A unit's # counts up."""
+
+    head: str
+    unit: str
+    tail: str = ""
+    middle: str = ""
+    closer: str = ""
+
+    def text(self, size):
+        count = max(1, size // (len(self.unit.replace("#", "######")) + len(self.closer)))
+        units = "".join(self.unit.replace("#", f"{n:06}") for n in range(count)) if "#" in self.unit else None
+        return self.head + (units or self.unit * count) + self.middle + self.closer * count + self.tail
+
+
+class Spelling:
+    """How one format writes things."""
+
+    def __init__(self, name):
+        self.fmt = callsieve.load(name)
+        self.markers = self.fmt.markers
+        self.examples = [example.text for example in find_file(name).examples]
+        self.whole = self.call({KEY: TEXT})
+        self.head, _, self.tail = self.whole.partition(TEXT)
+
+    def call(self, arguments, name=NAME, count=1):
+        return self.fmt.render(calls=[{"name": name, "arguments": arguments}] * count, tools=TOOLS)
+
+    def around(self, arguments, part):
+        head, _, tail = self.call(arguments).partition(str(part))
+        return head, tail
+
+    def around_reasoning(self):
+        head, _, tail = self.fmt.render(reasoning=TEXT, content=STRAY).partition(TEXT)
+        return head, tail
+
+    def near_misses(self, closer):
+        """The closer without the last character of each of its markers, and of itself."""
+        ends = [closer.find(marker) + len(marker) for marker in self.markers if marker in closer]
+        return [closer[: end - 1] + STRAY for end in sorted({*ends, len(closer.rstrip())})]
+
+
+def lengthened(short, long):
+    """The shape that goes on as `long` does from `short`."""
+    start = next((at for at, char in enumerate(short) if char != long[at]), len(short))
+    return Shape(short[:start], long[start : start + len(long) - len(short)], short[start:])
+
+
+def cuts(text, count=6):
+    return [len(text) * part // (count + 1) for part in range(1, count + 1)]
+
+
+# Each kind yields (label, shape). Of the shapes with one label, only the costliest is taken to full size.
+
+
+def openers(spelling):
+    for marker in spelling.markers:
+        yield "marker", Shape("", marker)
+        yield "most of a marker", Shape("", marker[:-1])
+    whole = spelling.whole.lstrip()
+    for length in (1, 2, 3):
+        yield "first characters", Shape("", whole[:length])
+    yield "up to the name", Shape("", whole.partition(NAME)[0] or NAME)
+    yield "up to the key", Shape("", whole.partition(KEY)[0])
+
+
+def unclosed(spelling):
+    yield "in a string", Shape("", spelling.head + TEXT)
+    yield "in a list", Shape("", spelling.around({"a": [NUMBER]}, NUMBER)[0])
+    for cut in cuts(spelling.whole):
+        yield "anywhere", Shape("", spelling.whole[:cut])
+    for example in spelling.examples:
+        yield "an example", Shape("", example[: len(example) * 3 // 4] + " ")
+
+
+def nesting(spelling):
+    for label, key, wrap in (("lists", "a", lambda inner: [inner]), ("objects", "o", lambda inner: {"k": inner})):
+        head, tail = spelling.around({key: wrap(NUMBER)}, NUMBER)
+        deeper_head, deeper_tail = spelling.around({key: wrap(wrap(NUMBER))}, NUMBER)
+        opener, closer = deeper_head[len(head) :], deeper_tail[: -len(tail)]
+        yield f"open {label}", Shape(head, opener)
+        yield f"closed {label}", Shape(head, opener, tail, str(NUMBER), closer)
+        yield f"{label} within the limit", Shape("", f"{head}{opener * 200}{NUMBER}{closer * 200}{tail}")
+
+
+def strings(spelling):
+    yield "open", Shape(spelling.head, "x")
+    yield "closed", Shape(spelling.head, "x", spelling.tail)
+    yield "astral", Shape(spelling.head, "\U0001f600", spelling.tail)
+    for char in '"\\\n&\x01':
+        short, long = (spelling.call({KEY: f"x{char * count}x"}) for count in (1, 2))
+        yield "escapes", lengthened(short, long)
+
+
+def digits(spelling):
+    head, tail = spelling.around({"n": NUMBER}, NUMBER)
+    yield "integer", Shape(head, "7", tail)
+    yield "fraction", Shape(head + "0.", "7", tail)
+    yield "within the limit", Shape("", head + "7" * 4000 + tail)
+
+
+def names(spelling):
+    yield "bare", Shape("", "n")
+    yield "offered names", Shape("", NAME + " ")
+    for label, part in (("name", NAME), ("key", KEY)):
+        head, _, tail = spelling.whole.partition(part)
+        yield label, Shape(head, "n", tail)
+        yield f"dotted {label}", Shape(head, "n.", tail)
+        yield f"{label}s just too long", Shape("", head + "n" * 300 + tail)
+
+
+def whitespace(spelling):
+    whole = spelling.whole
+    for space in " \n":
+        yield "alone", Shape("", space)
+        yield "after prose", Shape(TEXT, space, TEXT)
+        yield "in a value", Shape(spelling.head + TEXT, space, TEXT + spelling.tail)
+        yield "after a call", Shape(whole, space, STRAY)
+        for cut in cuts(whole, 4):
+            yield "in a call", Shape(whole[:cut], space, STRAY)
+    for space in " \n":
+        head, tail = spelling.around_reasoning()
+        yield "in reasoning", Shape(head + TEXT, space, TEXT + tail)
+
+
+def misses(spelling, head, tail):
+    for miss in spelling.near_misses(tail):
+        yield "closer", Shape(head, miss, tail)
+        yield "closer and spaces", Shape(head, miss[:-1] + " " * 500 + STRAY, tail)
+    for length in (1, 2):
+        yield "first characters", Shape(head, tail.lstrip()[:length] or STRAY, tail)
+    for marker in spelling.markers:
+        yield "marker", Shape(head, marker + STRAY, tail)
+
+
+def value_misses(spelling):
+    return misses(spelling, spelling.head, spelling.tail)
+
+
+def reasoning_misses(spelling):
+    head, tail = spelling.around_reasoning()
+    return misses(spelling, head, tail.partition(STRAY)[0])
+
+
+def late_failures(spelling):
+    for miss in spelling.near_misses(spelling.tail):
+        yield "many calls", Shape("", spelling.head + TEXT + miss)
+        yield "one long call", Shape(spelling.head, "x", miss)
+        yield "a call of openers", Shape(spelling.head, spelling.whole.partition(NAME)[0] or NAME, miss)
+        yield "a call of many keys", many_keys(spelling)._replace(tail=TEXT + miss)
+
+
+def tiny_calls(spelling):
+    yield "apart", Shape("", spelling.call({}, "f"))
+    for example in spelling.examples:
+        yield "an example", Shape("", example)
+    yield "together", lengthened(spelling.call({}, "f", 2), spelling.call({}, "f", 3))
+
+
+def many_keys(spelling):
+    second = spelling.call({KEY: TEXT, "qnext": TEXT}).split(TEXT)[1]
+    third = spelling.call({KEY: TEXT, "qnext": TEXT, "qlast": TEXT}).split(TEXT)[2]
+    unit = "x" + third.replace("qnext", "k").replace("qlast", "k" if "qnext" in third else "k#")
+    return Shape(
+        spelling.head + "x" + second.replace("qnext", "k"), unit, "x" + spelling.call({"k": TEXT}).split(TEXT)[1]
+    )
+
+
+def tiny_keys(spelling):
+    shape = many_keys(spelling)
+    yield "distinct keys", shape
+    yield "one key", shape._replace(unit=shape.unit.replace("#", ""))
+    for item in (1, "", [], {}):
+        yield "items", lengthened(spelling.call({"a": [item] * 2}), spelling.call({"a": [item] * 3}))
+
+
+KINDS = {
+    kind.__name__.replace("_", "-"): kind
+    for kind in (
+        *(openers, unclosed, nesting, strings, digits, names, whitespace),
+        *(value_misses, reasoning_misses, late_failures, tiny_calls, tiny_keys),
+    )
+}
+
+
+def shapes(kind, spelling):
+    """Until the first that the format cannot write: some have no reasoning, or one call a turn."""
+    try:
+        yield from dict.fromkeys(KINDS[kind](spelling))
+    except callsieve.UsageError:
+        return
+
+
+class Timer:
+    def __init__(self, whole, stream_arguments):
+        self.whole = whole
+        self.stream_arguments = stream_arguments
+        words = prose(LARGE if whole else SMALL)  # in chunks, its pace is the same at any size
+        self.prose = cache(lambda name: self.pace(name, words, 5))
+
+    def split(self, text):
+        return [[text]] if self.whole else chunked(chunked(text), LAP)
+
+    def laps(self, name, laps):
+        """The seconds that each lap takes, and then `finish`."""
+        matcher = callsieve.load(name).matcher(tools=TOOLS, stream_arguments=self.stream_arguments)
+        feed, spent = matcher.feed, 0
+        for lap in laps:
+            start = time.perf_counter()
+            for chunk in lap:
+                feed(chunk)
+            seconds = time.perf_counter() - start
+            spent += seconds
+            if spent > MOST_SECONDS:
+                raise TimeoutError
+            yield seconds
+        start = time.perf_counter()
+        matcher.finish()
+        yield time.perf_counter() - start
+
+    def pace(self, name, text, runs):
+        laps = self.split(text)
+        return best_pace([list(self.laps(name, laps)) for _ in range(runs)], text)
+
+    def screen(self, name, shape, to_beat):
+        text = shape.text(SCREEN)
+        cost = self.pace(name, text, 1) / self.prose(name)
+        return self.pace(name, text, 2) / self.prose(name) if cost > to_beat else cost
+
+    def figures(self, name, shape):
+        """Growth and cost. The two sizes take turns, lap by lap, since the machine's speed drifts."""
+        small, large = shape.text(SMALL), shape.text(LARGE)
+        small_laps, large_laps = self.split(small), self.split(large)
+        small_runs, large_runs = [], []
+        for run in range(MOST_RUNS):
+            running, small_run, large_run = self.laps(name, small_laps), [], []
+            try:
+                for number, seconds in enumerate(self.laps(name, large_laps)):
+                    large_run.append(seconds)
+                    if number % (LARGE // SMALL) == 0:
+                        small_run += islice(running, 1)
+            except TimeoutError:
+                return inf, inf
+            small_runs.append([*small_run, *running])
+            large_runs.append(large_run)
+            pace = best_pace(large_runs, large)
+            growth, cost = pace / best_pace(small_runs, small) * LARGE / SMALL, pace / self.prose(name)
+            # Noise may explain a near miss, so that is measured again.
+            if run and growth <= MOST_GROWTH and not MOST_COST < cost < 2 * MOST_COST:
+                break
+        return growth, cost
+
+
+def best_pace(runs, text):
+    """Seconds a character, from the best time of each lap."""
+    return sum(map(min, zip(*runs, strict=True))) / len(text)
+
+
+def suspects(kind, spellings, timer, every):
+    worst = defaultdict(lambda: (0.0,))
+    for name, spelling in spellings.items():
+        for label, shape in shapes(kind, spelling):
+            slot = (label, name if every else "")
+            cost = timer.screen(name, shape, worst[slot][0])
+            worst[slot] = max(worst[slot], (cost, name, label, shape))
+    return [suspect[1:] for suspect in worst.values()]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--formats", nargs="+", default=callsieve.formats())
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
+    parser.add_argument("--whole", action="store_true", help="feed each output at once, not 4 characters at a time")
+    parser.add_argument("--stream-arguments", action="store_true")
+    parser.add_argument("--every", action="store_true", help="take every format to full size")
+    parser.add_argument("--verbose", action="store_true", help="print each shape's figures")
+    options = parser.parse_args()
+    spellings = {name: Spelling(name) for name in options.formats}
+    timer = Timer(options.whole, options.stream_arguments)
+    gc.freeze()
+    print(f"{'compiled' if COMPILED else 'plain Python'}, {len(spellings)} formats")
+    print(f"{'kind':17}{f'growth, at most {MOST_GROWTH}':54}cost, at most {MOST_COST}")
+    missed = False
+    for kind in options.kinds:
+        growths, costs = [], []
+        for name, label, shape in suspects(kind, spellings, timer, options.every):
+            growth, cost = timer.figures(name, shape)
+            growths.append((growth, f"{name}: {label}"))
+            costs.append((cost, f"{name}: {label} ({cost * timer.prose(name) * LARGE:.2f} s)"))
+            missed |= not (growth <= MOST_GROWTH and cost <= MOST_COST)
+            if options.verbose:
+                print(f"  {growth:6.1f} {cost:6.0f}  {costs[-1][1]}  {shape.head[-60:]!r} + {shape.unit[:60]!r} * n")
+        if growths:
+            print("{:17}{:6.1f} {:47}{:6.0f} {}".format(kind, *max(growths), *max(costs)))
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

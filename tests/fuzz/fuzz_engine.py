@@ -1,0 +1,174 @@
+"""Fuzzes the compiled engine over the catalog. Run it with .ci/fuzz, which builds the engine with AddressSanitizer.
+
+An input is a few bytes of settings, then the output as UTF-8, in which surrogates and NULs are allowed. Nothing may
+raise, and neither chunking, `feed_bytes` nor `stream_arguments` may change the events.
+
+A lost reference keeps its object on the collector's lists, where LeakSanitizer sees it as reachable. So one input in
+LEAK_PERIOD is instead repeated under tracemalloc, and what Python holds must not grow with the repeats.
+"""
+
+import contextlib
+import gc
+import json
+import re
+import sys
+import tracemalloc
+import zlib
+from pathlib import Path
+from random import Random
+
+import atheris
+from streams import check_deltas, feed, joined, tool
+
+import callsieve
+from callsieve import Call, Limits
+from callsieve.catalog import find_file
+from callsieve.engine.charset import COMPILED
+
+SETTINGS = 5  # bytes: format, tools and truncation, prompt, limits, chunking
+LEAK_PERIOD = 64
+LEAK_REPEATS = 6
+SMALLEST_OBJECT = 16
+
+NAMES = callsieve.formats()
+FORMATS = [callsieve.load(name) for name in NAMES]
+EXAMPLES = [find_file(name).examples for name in NAMES]
+SCHEMAS = {
+    "city": {"type": "string"},
+    "days": {"type": "integer"},
+    "tags": {"type": "array", "items": {"type": ["number", "object"]}},
+    "more": {"type": "object", "properties": {"on": {"type": "boolean"}}},
+}
+ARGUMENTS = {"city": 'Å\\"\n😀&<', "days": -12, "tags": [1.5e30, {"a": None}, []], "more": {"on": True}}
+TOOLS = [None, [], [tool("weather", **SCHEMAS), tool("clock")], [tool("w"), tool("weather"), tool("weather.now")]]
+LIMITS = [
+    *[Limits()] * 4,
+    Limits(depth=1, digits=1),
+    Limits(depth=3, digits=4, rescans=1),
+    *(Limits(held=held) for held in (1, 7, 40, 90)),
+]
+ODD_TEXT = ["\0", "\ud800", "\udc00", "\\ud83d", "\\ude00", "\\u0000", "é", "€", "😀", "\r\n", "&#x0;", "&#xd800;"]
+
+
+def encoded(text):
+    return text.encode("utf-8", "surrogatepass")
+
+
+def decoded(data):
+    try:
+        return data.decode("utf-8", "surrogatepass")
+    except UnicodeDecodeError:
+        return data.decode("utf-8", "surrogateescape")
+
+
+def outputs_of(fmt, examples):
+    yield from (example.text for example in examples)
+    with contextlib.suppress(callsieve.UsageError):
+        yield fmt.render(calls=[{"name": "weather", "arguments": ARGUMENTS}], tools=TOOLS[2])
+
+
+OUTPUTS = [list(outputs_of(*pair)) for pair in zip(FORMATS, EXAMPLES, strict=True)]
+PROMPTS = [
+    ["", "", "", *(example.prompt for example in examples), *fmt.markers]
+    for fmt, examples in zip(FORMATS, EXAMPLES, strict=True)
+]
+
+
+def pick(options, number):
+    return options[number % len(options)]
+
+
+def split(sequence, seed):
+    random, start, chunks = Random(seed), 0, []
+    longest = pick((1, 2, 5, 40), seed)
+    while start < len(sequence):
+        chunks.append(sequence[start : start + random.randint(seed % 3 > 0, longest)])
+        start += len(chunks[-1])
+    return chunks
+
+
+def check(data):
+    number, flags, prompt, limits, seed = data[:SETTINGS]
+    fmt, body, truncated = pick(FORMATS, number), data[SETTINGS:], flags >= 128
+    options = {
+        "tools": pick(TOOLS, flags),
+        "prompt": pick(pick(PROMPTS, number), prompt),
+        "limits": pick(LIMITS, limits),
+    }
+    text = body.decode("utf-8", "replace") if flags & 4 else decoded(body)
+    whole = joined(fmt.parse(text, truncated=truncated, **options).events)
+    for call in whole:
+        if isinstance(call, Call):
+            assert json.loads(call.arguments_json) == call.arguments, (text, call)
+            if flags & 0x78 == 0x78:  # schemas are checked in plain Python, which is slow here
+                call.retry_message()
+    if flags & 4:
+        matcher = fmt.matcher(**options)
+        events = [event for chunk in split(body, seed) for event in matcher.feed_bytes(chunk)]
+        events += matcher.finish(truncated=truncated)
+    else:
+        events = feed(fmt, split(text, seed), truncated, **options)
+    context = pick(NAMES, number), options, truncated, text
+    assert joined(events) == whole, (context, events, whole)
+    events = feed(fmt, split(text, seed + 1), truncated, stream_arguments=True, **options)
+    assert joined(events) == whole, (context, events, whole)
+    try:
+        check_deltas(events)
+    except (AssertionError, KeyError) as error:
+        raise AssertionError(context, events) from error
+    fmt.matcher(stream_arguments=True, **options).feed(text[: seed * len(text) // 256])  # dropped in mid-stream
+
+
+def growth(data):
+    gc.collect()
+    before = tracemalloc.get_traced_memory()[0]
+    for _ in range(LEAK_REPEATS):
+        check(data)
+    gc.collect()
+    return tracemalloc.get_traced_memory()[0] - before
+
+
+def test_one_input(data):
+    if len(data) < SETTINGS:
+        return
+    check(data)
+    if zlib.crc32(data) % LEAK_PERIOD == 0:
+        tracemalloc.start()
+        # Caches and free lists soon fill; a leak goes on growing.
+        leaks = all(growth(data) >= LEAK_REPEATS * SMALLEST_OBJECT for _ in range(12))
+        tracemalloc.stop()
+        assert not leaks, "memory grows each time that this input is parsed"
+
+
+def mutate(data, most, seed):
+    """Half of the time, splice in a piece of the format's own markup, which changes of bytes would seldom spell."""
+    random = Random(seed)
+    if len(data) < SETTINGS or random.random() < 0.5:
+        return atheris.Mutate(data, most)
+    if random.random() < 0.2:
+        at = random.randrange(1, SETTINGS)
+        return data[:at] + random.randbytes(1) + data[at + 1 :]
+    pieces = re.findall(r"\w+|.", random.choice(pick(OUTPUTS, data[0])), re.DOTALL)
+    first = random.randint(0, len(pieces))
+    markup = "".join(pieces[first : first + random.randint(1, 20)])
+    piece = random.choice([markup, markup, random.choice(ODD_TEXT), random.choice(["", *pick(PROMPTS, data[0])])])
+    at = random.randint(SETTINGS, len(data))
+    return (data[:at] + encoded(piece) * random.choice((1, 1, 1, 2, 9)) + data[at + random.choice((0, 0, 1, 8)) :])[
+        :most
+    ]
+
+
+def write_seeds(corpus):
+    for number, outputs in enumerate(OUTPUTS):
+        for index, output in enumerate(outputs):
+            (corpus / f"{NAMES[number]}-{index}").write_bytes(bytes([number, 2, 0, 0, index]) + encoded(output))
+
+
+if __name__ == "__main__":
+    if not COMPILED:
+        sys.exit("the engine is not compiled; run .ci/fuzz")
+    if Path(sys.argv[-1]).is_dir():
+        write_seeds(Path(sys.argv[-1]))
+    gc.freeze()  # so that the leak check's collections are quick
+    atheris.Setup(sys.argv, test_one_input, custom_mutator=mutate)
+    atheris.Fuzz()
