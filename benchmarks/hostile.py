@@ -20,13 +20,15 @@ from typing import NamedTuple
 from workloads import chunked, prose
 
 import callsieve
+from callsieve import Matcher
 from callsieve.catalog import find_file
 from callsieve.engine.charset import COMPILED
 
 MOST_GROWTH, MOST_COST = 15, 100
 SCREEN, SMALL, LARGE = 10_000, 100_000, 1_000_000
-LAP = 250  # chunks timed together: few enough that most laps escape the machine's other work
-MOST_RUNS = 6
+LAP = 100  # chunks timed together: few enough that most laps escape the machine's other work
+LONG_LAP = 0.002  # seconds; such a lap seldom escapes it, so its CPU time counts instead
+MOST_RUNS = 4
 MOST_SECONDS = 30  # a run that takes longer is given up
 
 # Stand-ins that are found again in what a format renders.
@@ -185,7 +187,8 @@ def late_failures(spelling):
         yield "many calls", Shape("", spelling.head + TEXT + miss)
         yield "one long call", Shape(spelling.head, "x", miss)
         yield "a call of openers", Shape(spelling.head, spelling.whole.partition(NAME)[0] or NAME, miss)
-        yield "a call of many keys", many_keys(spelling)._replace(tail=TEXT + miss)
+        keys = many_keys(spelling)
+        yield "a call of many keys", keys._replace(tail=keys.tail.removesuffix(spelling.tail) + miss)
 
 
 def tiny_calls(spelling):
@@ -196,12 +199,9 @@ def tiny_calls(spelling):
 
 
 def many_keys(spelling):
-    second = spelling.call({KEY: TEXT, "qnext": TEXT}).split(TEXT)[1]
-    third = spelling.call({KEY: TEXT, "qnext": TEXT, "qlast": TEXT}).split(TEXT)[2]
-    unit = "x" + third.replace("qnext", "k").replace("qlast", "k" if "qnext" in third else "k#")
-    return Shape(
-        spelling.head + "x" + second.replace("qnext", "k"), unit, "x" + spelling.call({"k": TEXT}).split(TEXT)[1]
-    )
+    head, _, rest = spelling.call({"qfirst": "x", KEY: TEXT}).partition("qfirst")
+    between, _, tail = rest.partition(KEY)
+    return Shape(head, "k#" + between.replace("qfirst", "k#"), KEY + tail)
 
 
 def tiny_keys(spelling):
@@ -242,19 +242,18 @@ class Timer:
     def laps(self, name, laps):
         """The seconds that each lap takes, and then `finish`."""
         matcher = callsieve.load(name).matcher(tools=TOOLS, stream_arguments=self.stream_arguments)
-        feed, spent = matcher.feed, 0
-        for lap in laps:
-            start = time.perf_counter()
-            for chunk in lap:
-                feed(chunk)
+        spent = 0
+        for step, lap in [*((matcher.feed, lap) for lap in laps), (Matcher.finish, [matcher])]:
+            cpu, start = time.thread_time(), time.perf_counter()
+            for argument in lap:
+                step(argument)
             seconds = time.perf_counter() - start
+            if seconds > LONG_LAP:
+                seconds = time.thread_time() - cpu
             spent += seconds
             if spent > MOST_SECONDS:
                 raise TimeoutError
             yield seconds
-        start = time.perf_counter()
-        matcher.finish()
-        yield time.perf_counter() - start
 
     def pace(self, name, text, runs):
         laps = self.split(text)
