@@ -127,11 +127,32 @@ def test_schemas_shape_nested_xml(schema, text, value):
         ({"enum": ["x"]}, "y", [("enum", ("a",))]),
         ({"$ref": "#/$defs/Loop"}, 1, []),
         ({"pattern": r"\p{L}"}, "x", []),
+        ({"$ref": "#/$defs/Item/type"}, 1, []),
+        ({"uniqueItems": True}, [1, True, "1", {"a": [1]}, {"a": [2]}], []),
+        ({"uniqueItems": True}, [{"a": 1, "b": 2}, {"b": 2, "a": 1.0}], [("uniqueItems", ("a",))]),
+        ({"multipleOf": 0.1}, 0.3, []),
+        ({"multipleOf": 0.1}, 0.35, [("multipleOf", ("a",))]),
+        ({"description": 5, "examples": "x", "$id": "#/properties/a", "items": [], "anyOf": []}, 1, []),
+        ({"type": "List[int], optional"}, 1, [("type", ("a",))]),
     ],
 )
 def test_problems_have_kinds_and_paths(schema, value, problems):
     call = call_with({"a": value}, with_schema(schema, Item=ITEM, Loop={"$ref": "#/$defs/Loop"}))
     assert [(problem.kind, problem.path) for problem in call.problems] == problems
+
+
+def test_problems_are_those_of_what_the_model_wrote():
+    call = call_with({"a": 1}, with_schema({"type": "string"}))
+    call.arguments["a"] = "mended"
+    assert [problem.kind for problem in call.problems] == ["type"]
+
+
+def test_references_that_fan_out_end():
+    levels = {f"L{level}": {"anyOf": [{"$ref": f"#/$defs/L{level + 1}"}] * 2} for level in range(40)}
+    tools = with_schema({"$ref": "#/$defs/L0"}, **levels, L40={"type": "null"})
+    assert [problem.kind for problem in RAW.parse("<f=f><p=a>1</p></f>", tools=tools).calls[0].problems] == [
+        "unchecked"
+    ]
 
 
 def test_a_reference_is_never_fetched():

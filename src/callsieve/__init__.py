@@ -9,13 +9,13 @@ from callsieve.engine.events import (
     Event,
     Incomplete,
     Malformed,
-    Problem,
     Reasoning,
     Text,
     Value,
 )
 from callsieve.engine.limits import Limits
 from callsieve.engine.matcher import Matcher
+from callsieve.engine.offered import Problem
 from callsieve.errors import Error, FormatError, MissingExtraError, PatternError, ToolError, UsageError
 from callsieve.format import Format, compile
 from callsieve.inference import infer, loose
@@ -51,3 +51,15 @@ __all__ = [
     "load",
     "loose",
 ]
+
+
+def _submodule(name: str) -> object:
+    """`callsieve.testing` and `callsieve.adapters` work after a plain import, and cost nothing until then."""
+    if name not in ("adapters", "testing"):
+        raise AttributeError(f"module 'callsieve' has no attribute {name!r}")
+    from importlib import import_module
+
+    return import_module(f"callsieve.{name}")
+
+
+globals()["__getattr__"] = _submodule  # unseen by type checkers, which would then accept any name

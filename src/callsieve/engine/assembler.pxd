@@ -45,4 +45,4 @@ cdef class Assembler:
     @cython.locals(span=CallSpan)
     cdef bint _add_calls(self, JsonScanner scanner) except -1
 
-cdef object _load(str json)
+cpdef object load_json(str json)

@@ -85,7 +85,7 @@ class Assembler:
             draft.key = Unescaper(escapes).feed(capture.text, True) if escapes else capture.text
             draft.write(f"{', ' if draft.parts else '{'}{encode_basestring(draft.key)}: ")
         elif role == ARGUMENT and draft is not None:
-            draft.write(self._json_of(capture, self.schema_of_value()))
+            draft.write(self._json_of(capture, self.schema_of_value() if scanner is None else None))
         elif role == ARGUMENTS and scanner is not None:
             self._add_arguments(self._begin() if draft is None or draft.parts else draft, self._json_of(capture, None))
         elif scanner is None or not self._add_calls(scanner):
@@ -113,9 +113,9 @@ class Assembler:
         for draft in self.drafts:
             json = "".join(draft.parts)
             if draft.name is None:
-                events.append(Value(_load(json)))
+                events.append(Value(load_json(json)))
                 continue
-            call = Call(first_index, draft.id, draft.name, _load(json), json)
+            call = Call(first_index, draft.id, draft.name, load_json(json), json)
             call._offered = self._rules.offered
             events.append(call)
             first_index += 1
@@ -138,7 +138,7 @@ class Assembler:
     def _as_arguments(self, json: str) -> str | None:
         if json == "null":
             return "{}"
-        held = strict_json(_load(json), self._rules) if json[0] == '"' else json
+        held = strict_json(load_json(json), self._rules) if json[0] == '"' else json
         return held if held is not None and held[0] == "{" else None
 
     def _add_arguments(self, draft: Draft, json: str) -> None:
@@ -182,10 +182,14 @@ class Assembler:
         return True
 
 
-def _load(json: str) -> Any:
+def load_json(json: str) -> Any:
     try:
         return _decode(json, 0)[0]
     except ValueError:  # more digits than this interpreter lets int() read
-        from decimal import Decimal
+        return JSONDecoder(parse_int=_long_integer).decode(json)
 
-        return JSONDecoder(parse_int=lambda digits: int(Decimal(digits))).decode(json)
+
+def _long_integer(digits: str) -> int:
+    from decimal import Decimal
+
+    return int(Decimal(digits))

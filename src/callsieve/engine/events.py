@@ -4,18 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
-if TYPE_CHECKING:
-    from callsieve.engine.offered import Offered
-
-
-class Problem(NamedTuple):
-    """Something wrong with a call. `path` leads to the argument by keys and indexes."""
-
-    kind: str
-    message: str
-    path: tuple[str | int, ...]
+from callsieve.engine.offered import Offered, Problem
 
 
 class Event:
@@ -201,7 +192,7 @@ class Call(_Named):
         """What is wrong against the offered tools. The schema is checked at the first reading."""
         offered = self._offered
         if offered is not None:
-            self._problems = tuple(offered.problems(self._name, self._arguments))
+            self._problems = tuple(offered.problems(self._name, self._arguments_json))
             self._offered = None
         return list(self._problems)
 

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
-from callsieve.engine.events import Problem
+
+class Problem(NamedTuple):
+    """Something wrong with a call. `path` leads to the argument by keys and indexes."""
+
+    kind: str
+    message: str
+    path: tuple[str | int, ...]
 
 
 class ValueSchema(Protocol):
@@ -24,4 +30,4 @@ class Offered(Protocol):
 
     def argument(self, name: str, key: str) -> ValueSchema: ...
 
-    def problems(self, name: str, arguments: dict[str, Any]) -> list[Problem]: ...
+    def problems(self, name: str, arguments_json: str) -> list[Problem]: ...

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
+from fractions import Fraction
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -15,13 +16,14 @@ from jsonschema.exceptions import best_match
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from callsieve.engine.events import Problem
+from callsieve.engine.offered import Problem
 from callsieve.errors import ToolError
 from callsieve.tools.schema import MAX_DEPTH, MAX_NODES, TOO_BIG
 
 MOST_PROBLEMS = 100
 _LONGEST_MESSAGE = 200
 _MOST_NAMES = 20
+_FREE_STEPS = 5000
 
 
 def unknown_tool(name: str, offered: tuple[str, ...]) -> Problem:
@@ -49,32 +51,37 @@ def _schema_fault(schema: str) -> str:
     return f"is not valid at {'/'.join(map(str, error.absolute_path))}: {_short(error.message)}" if error else ""
 
 
-def find_problems(name: str, schema: dict[str, Any], arguments: dict[str, Any]) -> list[Problem]:
+def find_problems(name: str, schema: dict[str, Any], arguments: Any) -> list[Problem]:
     check_schema(name, schema)
-    # An empty registry has no way to fetch.
-    validator = _validator_class()(schema, registry=Registry())
     try:
+        most_steps = _FREE_STEPS + 4 * len(json.dumps(arguments))
+        validator = _validator_class(most_steps)(schema, registry=Registry())  # an empty registry cannot fetch
         found = (problem for error in validator.iter_errors(arguments) for problem in _problems(error))
         return list(dict.fromkeys(islice(found, MOST_PROBLEMS)))
     except (RecursionError, ArithmeticError, ValueError):
         return [Problem("unchecked", "the arguments are too deeply nested, or too large, to check", ())]
 
 
-def _validator_class() -> Any:
+def _validator_class(most_steps: int) -> Any:
     """A validator that passes what it cannot know: a reference to elsewhere or in a cycle, a foreign pattern."""
     entered: set[tuple[int, int]] = set()
+    steps = 0
 
     def tolerant(keyword: str) -> Any:
         check = Draft202012Validator.VALIDATORS[keyword]
 
         def run(validator: Any, value: Any, instance: Any, schema: Any) -> list[ValidationError]:
+            nonlocal steps
             visit = (id(value), id(instance))
             if visit in entered:
                 return []
+            steps += 1
+            if steps > most_steps:  # references that fan out take exponential time
+                raise RecursionError
             entered.add(visit)
             try:
                 return list(islice(check(validator, value, instance, schema) or (), MOST_PROBLEMS))
-            except (Unresolvable, re.error):
+            except (Unresolvable, re.error, AttributeError):  # the last, where a reference leads to no schema
                 return []
             finally:
                 entered.discard(visit)
@@ -82,7 +89,28 @@ def _validator_class() -> Any:
         return run
 
     keywords = ("$ref", "$dynamicRef", "pattern", "patternProperties", "additionalProperties")
-    return validators.extend(Draft202012Validator, {keyword: tolerant(keyword) for keyword in keywords})  # type: ignore[no-untyped-call]
+    checks = {keyword: tolerant(keyword) for keyword in keywords} | {"multipleOf": _multiple_of, "uniqueItems": _unique}
+    return validators.extend(Draft202012Validator, checks)  # type: ignore[no-untyped-call]
+
+
+def _multiple_of(validator: Any, step: float, instance: Any, _schema: Any) -> Iterator[ValidationError]:
+    """In decimal, as the numbers were written: in binary, 0.3 is no multiple of 0.1."""
+    if validator.is_type(instance, "number") and Fraction(str(instance)) % Fraction(str(step)):
+        yield ValidationError(f"{instance} is not a multiple of {step}")
+
+
+def _unique(validator: Any, wanted: bool, instance: Any, _schema: Any) -> Iterator[ValidationError]:
+    """By hashing: the library compares every pair of objects."""
+    if wanted and validator.is_type(instance, "array") and len(set(map(_hashable, instance))) < len(instance):
+        yield ValidationError("its items are not all different")
+
+
+def _hashable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(_hashable, value))
+    return repr(int(value) if isinstance(value, float) and value.is_integer() else value)  # 1.0 is 1, and true is not
 
 
 def _problems(error: ValidationError) -> Iterator[Problem]:

@@ -9,13 +9,14 @@ from typing import Any
 from urllib.parse import unquote
 
 MAX_DEPTH = 100
-MAX_NODES = 200_000
+MAX_NODES = 10_000
 TOO_BIG = "x-callsieve-too-big"
 _MOST_VISITS = 1000
 
 _ONE_SCHEMA = ("items", "additionalProperties", "additionalItems", "not", "if", "then", "else", "contains")
 _SCHEMA_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
 _SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
+_ANNOTATIONS: dict[str, type] = {"description": str, "title": str, "format": str, "examples": list, "deprecated": bool}
 _TYPE_NAMES = {
     **{name: name for name in ("string", "integer", "number", "boolean", "null", "array", "object")},
     **{"str": "string", "int": "integer", "float": "number", "double": "number", "bool": "boolean"},  # noqa: PIE800
@@ -49,7 +50,7 @@ class _Normaliser:
         if not isinstance(given, Mapping):
             return given
         schema = {key: value for key, value in given.items() if value is not None or key in ("const", "default")}
-        schema.pop("$schema", None)
+        _drop_harmless_faults(schema)
         if isinstance(schema.get("items"), (list, tuple)):  # a tuple, in older drafts
             schema["prefixItems"] = schema.pop("items")
             if "additionalItems" in schema:
@@ -76,6 +77,15 @@ class _Normaliser:
         return schema
 
 
+def _drop_harmless_faults(schema: dict[str, Any]) -> None:
+    """What says nothing about a value is no reason to refuse a tool."""
+    for key, value in list(schema.items()):
+        is_empty = key in (*_SCHEMA_LISTS, "items") and value == []
+        is_fragment = key == "$id" and "#" in str(value)
+        if is_empty or is_fragment or key == "$schema" or not isinstance(value, _ANNOTATIONS.get(key, object)):
+            del schema[key]
+
+
 def _says_required(schema: Any) -> bool:
     return isinstance(schema, Mapping) and schema.get("required") is True
 
@@ -92,7 +102,9 @@ def _tidy_required(schema: dict[str, Any], flagged: list[str]) -> None:
 
 def _tidy_type(schema: dict[str, Any]) -> None:
     given = schema.get("type")
-    names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+    names = given
+    if isinstance(given, str):  # "str, optional" and "List[int]" are common in data sets
+        names = [name.strip() for name in re.sub(r"\[.*", "", given).split(",") if name.strip().lower() != "optional"]
     if not isinstance(names, list) or not all(name is None or isinstance(name, str) for name in names):
         return
     names = [_TYPE_NAMES.get(str(name).lower(), name) for name in names]
@@ -141,13 +153,10 @@ def _field(node: dict[str, Any], key: str) -> Any:
     properties, patterned = node.get("properties"), node.get("patternProperties")
     if isinstance(properties, dict) and key in properties:
         return properties[key]
-    for pattern in patterned if isinstance(patterned, dict) else ():
-        try:
-            if re.search(pattern, key):
-                return patterned[pattern]  # type: ignore[index]
-        except (re.error, TypeError):
-            continue
-    return node.get("additionalProperties")
+    rest = node.get("additionalProperties")
+    if isinstance(patterned, dict) and patterned:  # any may apply: a client's expression is not run while parsing
+        return {"anyOf": [*patterned.values(), *([rest] if isinstance(rest, dict) else [])]}
+    return rest
 
 
 def _item(node: dict[str, Any], index: int) -> Any:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from callsieve.engine.events import Problem
+from callsieve.engine.assembler import load_json
+from callsieve.engine.offered import Problem
 from callsieve.errors import ToolError
 from callsieve.tools.schema import NO_SCHEMA, Schema, normalise
 
 _SCHEMA_FIELDS = ("parameters", "input_schema", "inputSchema")
+_INDIRECT = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref")
 _PLAIN = {name: Schema({"type": name}, {}) for name in ("string", "integer", "number", "boolean")}
 
 
@@ -22,10 +24,11 @@ class Toolbox:
         self._given: dict[str, Any] = {}
         for number, definition in enumerate(definitions, start=1):
             name, parameters = _read(definition, number)
-            if self._given.setdefault(name, parameters) is not parameters and self._given[name] != parameters:
+            if self._given.setdefault(name, parameters) is not parameters and _differ(self._given[name], parameters):
                 raise ToolError(f"tool {name!r} is defined twice, with different parameters")
         self.names = tuple(sorted(self._given))
         self._schemas: dict[str, Schema] = {}
+        self._arguments: dict[tuple[str, str], Schema] = {}
 
     def __iter__(self) -> Iterator[str]:
         """The names, in the order of their definitions."""
@@ -48,14 +51,24 @@ class Toolbox:
         node = ((self._given.get(name) or {}).get("properties") or {}).get(key)
         if type(node) is dict and type(node.get("type")) is str and node["type"] in _PLAIN and "nullable" not in node:
             return _PLAIN[node["type"]]
-        return self.schema(name).field(key)
+        schema = self.schema(name)
+        if node is None:  # not kept, since a model can make up any number of keys
+            return NO_SCHEMA if schema.root.keys().isdisjoint(_INDIRECT) else schema.field(key)
+        if (name, key) not in self._arguments:
+            self._arguments[name, key] = schema.field(key)
+        return self._arguments[name, key]
 
-    def problems(self, name: str, arguments: dict[str, Any]) -> list[Problem]:
+    def problems(self, name: str, arguments_json: str) -> list[Problem]:
         from callsieve.tools.problems import find_problems, unknown_tool
 
         if name not in self._given:
             return [unknown_tool(name, self.names)]
-        return find_problems(name, self.parameters(name), arguments)
+        # Decoded afresh, since the caller may have changed the call's own arguments.
+        return find_problems(name, self.parameters(name), load_json(arguments_json))
+
+
+def _differ(first: Any, second: Any) -> bool:
+    return normalise(first or {}) != normalise(second or {})
 
 
 def _as_mapping(value: Any) -> Any:
@@ -76,7 +89,7 @@ def _read(definition: Any, number: int) -> tuple[str, Any]:
         raise ToolError(f"tool {number} has no name")
     for field in _SCHEMA_FIELDS:
         parameters = inner.get(field)
-        if parameters is not None:
+        if parameters is not None and parameters != []:  # some encoders write an empty object as []
             if not isinstance(parameters, (dict, Mapping)):
                 raise ToolError(f"tool {name!r}: {field} must be a JSON Schema object, not {type(parameters).__name__}")
             properties = parameters.get("properties")
