@@ -33,7 +33,7 @@ SIGNATURES = {
     callsieve.load: "name",
     callsieve.infer: "template catalog",
     callsieve.loose: "tag",
-    callsieve.Limits: "depth digits held rescans",
+    callsieve.Limits: "depth digits held parts rescans",
     FORMAT.matcher: "tools prompt stream_arguments limits",
     FORMAT.parse: "text tools prompt truncated limits",
     FORMAT.render: "content reasoning calls tools",
@@ -153,6 +153,11 @@ def test_a_finished_matcher_takes_no_more():
     matcher.finish()
     with pytest.raises(callsieve.UsageError, match="finished"):
         matcher.feed("b")
+
+
+def test_the_public_modules_need_no_import_of_their_own():
+    code = "import callsieve; callsieve.testing.check_format, callsieve.adapters.OpenAI"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_parsing_imports_nothing_heavy():

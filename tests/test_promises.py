@@ -165,6 +165,12 @@ def test_past_a_limit_the_candidate_is_text(limits, fits, over):
     assert parse_every_way(fmt, f"<v>{over}", limits=limits).content == f"<v>{over}"
 
 
+def test_a_match_has_a_limited_number_of_parts():
+    fmt, limits = callsieve.compile("<v> @( @@json:string@@ @)+ </v>"), Limits(parts=3)
+    assert parse_every_way(fmt, '<v>"a""b""c"</v>', limits=limits).values == ["a", "b", "c"]
+    assert parse_every_way(fmt, '<v>"a""b""c""d"</v>', limits=limits).content == '<v>"a""b""c""d"</v>'
+
+
 def test_rescanning_has_a_budget_that_ignores_chunks():
     fmt = callsieve.compile("@( ab @)+ @@json:number@@ !")
     text = "ab" * 3000 + "?"

@@ -68,6 +68,12 @@ def test_the_next_call_takes_the_index_of_an_aborted_one():
     ]
 
 
+def test_bare_json_is_not_announced_before_the_closer_that_it_needs():
+    fmt = callsieve.compile("@@json{name:string}@@ </c>")
+    assert CallStart not in map(type, feed(fmt, 'Send {"name": "f"} now', stream_arguments=True))
+    check_deltas(feed(fmt, '{"name": "f"} </c>', stream_arguments=True))
+
+
 def test_a_second_path_that_agrees_with_the_first_aborts_nothing():
     fmt = callsieve.compile("<c> @@name@@ @@json:object@@ </a>", "<c> @@name@@ @@json:object@@ </b>")
     events = feed(fmt, '<c>f{"a": 1}</b>', stream_arguments=True)

@@ -76,6 +76,11 @@ def test_other_python_is_not_a_literal(text):
     assert parse_every_way(PYTHON, "#" + text).content == "#" + text
 
 
+def test_translated_arguments_keep_their_numbers():
+    (call,) = parse_every_way(callsieve.compile("<c>@@name@@ @@python@@"), "<c>f{'a':[1.50 ,True],'b':2}").calls
+    assert call.arguments_json == '{"a": [1.50, true], "b": 2}'
+
+
 def test_marked_strings_and_bare_keys():
     text = '#{a key :<|"|>x"\\n<|"<<|"|>,<|"|>b<|"|>:[1.50,"\\n"],c:{}}'
     assert parse_every_way(MARKED, text).values == [{"a key": 'x"\\n<|"<', "b": [1.5, "\n"], "c": {}}]

@@ -254,6 +254,7 @@ class Specialiser:
         self._set(step, codes.JSON, context)
         step.role = role
         step.settings = hole.options
+        step.doubtful = context.fresh and not step.marked
         finds_calls = role == codes.STANDALONE and "as" not in hole.options
         if (state, finds_calls) not in self._shapes:
             self._shapes[state, finds_calls] = shape_of_hole(hole.type, finds_calls)

@@ -110,6 +110,8 @@ def add_tables(steps: list[Step]) -> None:
             _add_choice_table(step)
         elif step.op in (codes.RAW, codes.STREAM):
             step.stops = _closer_starts(step.next)
+        elif step.op == codes.JSON:
+            step.doubtful = step.doubtful and step.next.op != codes.SETTLE
         elif step.op == codes.WORD:
             leading = _leading(step.next, (codes.CUT, codes.SETTLE))
             follow = "".join(sorted({other.text[0] for other in leading if other.op == codes.LITERAL}))

@@ -62,15 +62,17 @@ class Deltas:
             self._replay()
         if self._seen < count:
             while self._seen < count:
-                self._assembler.add(captures[self._seen])
+                last = captures[self._seen]
+                if last.step.doubtful:
+                    return False
+                self._assembler.add(last)
                 self._seen += 1
             self._hole_step = None
-            last = captures[count - 1]
             self._send_drafts(last.step.announces)
         return not self._stale
 
     def open_json(self, step: Step, start: int, scanner: JsonScanner) -> None:
-        if not scanner.began or not step.role:
+        if not scanner.began or not step.role or step.doubtful:
             return
         if self._enter(step, start):
             self._read = scanner.start

@@ -108,8 +108,13 @@ class Translator(JsonScanner):
         self.mode = _BETWEEN
         json = CONSTANTS.get(self.pending) or self.number(self.pending)
         self.pending = ""
-        # The space ends a number.
-        return self.write(json + " ", 0) if json else self.fail(self.position, "a value")
+        if not json:
+            return self.fail(self.position, "a value")
+        status = self.write(json, 0)
+        if status == MORE:  # a number ends only at what follows it; this space is not kept
+            status = JsonScanner.scan(self, " ", 0, 1, self.tape.size)
+            self.stop = self.position
+        return status
 
     def number(self, atom: str) -> str:
         """The atom as JSON; empty if it is no number."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from callsieve.errors import UsageError
 
 # The standard decoder recurses once a level, within Python's default limit of 1,000 frames.
-_MOST = {"depth": 800, "digits": 100_000, "held": 2**40, "rescans": 10_000}
+_MOST = {"depth": 800, "digits": 100_000, "held": 2**40, "parts": 2**40, "rescans": 10_000}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +18,8 @@ class Limits:
     """Characters in a number."""
     held: int = 32_000_000
     """Characters held back for one match, or in one run of whitespace."""
+    parts: int = 100_000
+    """Names, keys, values and open choices in one match."""
     rescans: int = 8
     """Characters read again after failed attempts, for each character of output."""
 

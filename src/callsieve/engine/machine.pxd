@@ -36,7 +36,7 @@ cdef class Machine:
     cdef object _nesting
     cdef str _word, _followers, _name, _key, _expected, _fault_expected
     cdef bint _cut_off
-    cdef long long _rescans, _spent
+    cdef long long _parts, _rescans, _spent
     cdef Py_ssize_t _held, _furthest, start, position, _hole_start, _id_start, _progress, fault_position
 
     cdef void begin(self, Step step, Py_ssize_t position)

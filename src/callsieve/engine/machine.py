@@ -46,6 +46,7 @@ from callsieve.engine.codes import (
 from callsieve.engine.deltas import Deltas
 from callsieve.engine.faults import describe_step, describe_strings
 from callsieve.engine.json_scanner import JsonScanner, Rules
+from callsieve.engine.limits import Limits
 from callsieve.engine.nesting import Nesting
 from callsieve.engine.output import Output
 from callsieve.engine.program import Step
@@ -73,12 +74,13 @@ class _Fork:
 
 
 class Machine:
-    def __init__(self, tape: Tape, rules: Rules, output: Output, held: int, rescans: int) -> None:
+    def __init__(self, tape: Tape, rules: Rules, output: Output, limits: Limits) -> None:
         self._tape = tape
         self._rules = rules
         self._output = output
-        self._held = held
-        self._rescans = rescans
+        self._held = limits.held
+        self._parts = limits.parts
+        self._rescans = limits.rescans
         self._spent = 0
         self._furthest = 0
         self._forks: list[_Fork] = []
@@ -180,9 +182,7 @@ class Machine:
                     deltas.open_json(step, self._hole_start, self._scanner)
         elif deltas.update(self._captures, len(self._captures)):
             if self._scanner is not None:
-                # Bare JSON that only a later literal would make a call is more often an example in prose.
-                if self._hole_start > self.start or step.marked or step.next.op == SETTLE:
-                    deltas.open_json(step, self._hole_start, self._scanner)
+                deltas.open_json(step, self._hole_start, self._scanner)
             elif step.op == RAW and self._hole_start >= 0:
                 deltas.open_raw(step, self._hole_start, self.position - (self._followers is not None))
 
@@ -245,6 +245,10 @@ class Machine:
 
     def _choose(self, step: Step, options: tuple[Step, ...]) -> bool:
         if not options:
+            return False
+        if len(self._forks) + len(self._captures) > self._parts:  # every loop passes a choice
+            self._expected = f"at most {self._parts} parts in a match"
+            del self._forks[:]
             return False
         if len(options) > 1:
             if self._failed is not None and (step.number, self.position, self._name, self._key) in self._failed:

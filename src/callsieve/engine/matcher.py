@@ -187,7 +187,10 @@ class Matcher:
         return False
 
     def _begin(self, entry: Step, position: int) -> None:
-        self._ready_machine().begin(entry, position)
+        machine = self._ready_machine()
+        machine.begin(entry, position)
+        if self._stream_arguments:
+            machine.deltas = Deltas(self._tape, self._rules, self._output)
         self._candidate = position
         self._running = True
 
@@ -195,9 +198,7 @@ class Matcher:
         if self._machine is None:
             limits = self._limits
             self._rules = Rules(limits.depth, limits.digits, self._offered)
-            self._machine = Machine(self._tape, self._rules, self._output, self._held, limits.rescans)
-            if self._stream_arguments:
-                self._machine.deltas = Deltas(self._tape, self._rules, self._output)
+            self._machine = Machine(self._tape, self._rules, self._output, limits)
         return self._machine
 
     def _record(self, trace: list[tuple[Any, ...]]) -> None:
@@ -208,6 +209,7 @@ class Matcher:
         self._running = False
         if machine.deltas is not None:
             machine.deltas.settle([])
+            machine.deltas = None
         start = max(machine.start, 0)
         if status == CUT_OFF:
             resume = self._tape.size

@@ -34,7 +34,7 @@ cdef class Step:
     cdef public Py_ssize_t number, limit
     cdef public Step next, body
     cdef public bint skips, marked, charged, looking, follows_settled, stub, nests
-    cdef public bint remembers, whole_word, announces, negative
+    cdef public bint remembers, whole_word, announces, doubtful, negative
     cdef public str text
     cdef public CharSet stops
     cdef public dict settings, viable

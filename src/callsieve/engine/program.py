@@ -113,6 +113,7 @@ class Step:
         # JSON
         self.shape = ANY_SHAPE
         self.dialect: Any = None  # a subclass of JsonScanner
+        self.doubtful = False  # bare, and a call only if more follows: more often an example in prose
         # LOOK
         self.body = self
         self.negative = False
