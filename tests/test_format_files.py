@@ -57,6 +57,7 @@ def test_version_1_loads_however_it_is_saved(tmp_path, encoding, newline):
         (b"version = 1\npatterns = ['a']\n[[examples]]\ncontent = ''", "example 1: text is missing"),
         (b"version = 1\npatterns = ['caf\xe9']", "not UTF-8"),
         (b"a = " + b"[" * 5000, "nested"),
+        (b"a." * 400_000 + b"a = 1", "nested"),
         (b"#" * 1_000_001, "at most 1000000 bytes"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -24,6 +24,8 @@ class Format:
     __slots__ = ("_program", "_trees")
 
     def __init__(self, patterns: tuple[str, ...]) -> None:
+        if not isinstance(patterns, tuple):
+            raise UsageError("make a format with callsieve.compile or callsieve.load")
         if not 1 <= len(patterns) <= MAX_PATTERNS:
             raise UsageError(f"a format has from 1 to {MAX_PATTERNS} patterns, not {len(patterns)}")
         if len(patterns) > 1 and sum(len(source) for source in patterns if isinstance(source, str)) > MAX_TOTAL_LENGTH:

@@ -20,6 +20,9 @@ else:
 
 VERSION = 1
 MAX_FILE_BYTES = 1_000_000
+# The TOML reader takes time in the square of a dotted key's length.
+_MOST_DOTS = 200
+_LONG_KEY = rf"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\]|\\.)*"|'[^']*')[ \t]*){{{_MOST_DOTS}}}"""
 
 _FILE_KEYS = {"version": int, "description": str, "aliases": list, "models": list, "patterns": list, "examples": list}
 _USE_KEYS = {"use": str, "replace": dict}
@@ -81,7 +84,10 @@ def read_format_file(path: Path) -> FormatFile:
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise FormatError(f"a format file has at most {MAX_FILE_BYTES} bytes")
-        return _format_file(path, tomllib.loads(decode_text(data)))
+        text = decode_text(data)
+        if any(line.count(".") > _MOST_DOTS and re.search(_LONG_KEY, line) for line in text.split("\n")):
+            raise FormatError("it is nested too deeply")
+        return _format_file(path, tomllib.loads(text))
     except OSError as error:
         raise FormatError(f"{path}: {error.strerror}") from None
     except UnicodeError:

@@ -9,11 +9,15 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
+from callsieve.errors import UsageError
+
 _READ_SIZE = 65_536
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def open_input(name: str) -> AbstractContextManager[BinaryIO]:
+    if name == "-" and sys.stdin is None:
+        raise UsageError("standard input is closed; name a file")
     return nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb")
 
 
