@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 
 import generate
 import oracle
@@ -13,6 +14,7 @@ import callsieve
 
 FORMATS = int(os.environ.get("CALLSIEVE_FUZZ_FORMATS", 400))
 OUTPUTS_PER_FORMAT = 8
+generators = st.integers().map(random.Random)
 many = settings(max_examples=FORMATS, deadline=None, derandomize=True, database=None)
 
 
@@ -33,7 +35,7 @@ def parse(rng, fmt, text, names, truncated, prompt=""):
 
 
 @many
-@given(st.randoms(use_true_random=True))
+@given(generators)
 def test_the_engine_agrees_with_the_oracle(rng):
     for fmt, text, names, truncated in cases(rng, generate.pattern):
         note(repr((fmt, text, names, truncated)))
@@ -44,7 +46,7 @@ def test_the_engine_agrees_with_the_oracle(rng):
 
 
 @many
-@given(st.randoms(use_true_random=True))
+@given(generators)
 def test_chunking_is_invisible_for_any_pattern_and_prompt(rng):
     for fmt, text, names, truncated in cases(rng, generate.wild_pattern):
         cut = rng.choice([0, 0, rng.randint(0, 6)])

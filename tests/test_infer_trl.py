@@ -21,9 +21,8 @@ def templates():
     """Only the wheel is fetched, since installing trl brings torch."""
     wheel = CACHE / f"trl-{VERSION}-py3-none-any.whl"
     if not wheel.exists():
-        subprocess.run(
-            [sys.executable, "-m", "pip", "download", "--no-deps", "-d", CACHE, f"trl=={VERSION}"], check=True
-        )
+        download = [sys.executable, "-m", "pip", "download", "--no-deps", "--ignore-requires-python", "-d", CACHE]
+        subprocess.run([*download, f"trl=={VERSION}"], check=True)
     with zipfile.ZipFile(wheel) as archive:
         paths = [path for path in map(Path, archive.namelist()) if path.match("trl/chat_templates/*.jinja")]
         return {path.stem: archive.read(path.as_posix()).decode() for path in paths if "_training" not in path.stem}
