@@ -4,7 +4,8 @@ python benchmarks/hostile.py [--formats NAME ...] [--kinds KIND ...] [--whole] [
 
 Each shape of output is timed at 10 KB in every format, then at 100 KB and 1 MB in the one where it cost most; --every
 takes all formats to 1 MB. Growth is the time for 1 MB over that for 100 KB. Cost is the time for 1 MB over that for
-1 MB of prose, fed the same way. Exits with 1 if either misses its target.
+1 MB of prose, fed the same way. Exits with 1 if either misses its target. Whole prose is only searched, at the speed
+of memory, so with --whole any markup misses the target for cost, and the seconds beside it say more.
 """
 
 import argparse
