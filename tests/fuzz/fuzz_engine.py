@@ -119,13 +119,17 @@ def check(data):
     fmt.matcher(stream_arguments=True, **options).feed(text[: seed * len(text) // 256])  # dropped in mid-stream
 
 
-def growth(data):
+def held_bytes():
+    sys._clear_type_cache()  # it keeps thousands of attribute names, and fills slowly
     gc.collect()
-    before = tracemalloc.get_traced_memory()[0]
+    return tracemalloc.get_traced_memory()[0]
+
+
+def growth(data):
+    before = held_bytes()
     for _ in range(LEAK_REPEATS):
         check(data)
-    gc.collect()
-    return tracemalloc.get_traced_memory()[0] - before
+    return held_bytes() - before
 
 
 def test_one_input(data):
