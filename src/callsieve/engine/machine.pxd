@@ -13,7 +13,6 @@ cdef int SETTLE, MATCH, CUT, LOOK, LOOK_END, GIVEN, ID_START, ID_END
 cdef int NAME, ARGUMENT_KEY, REASONING, MORE, DONE, FAILED, CUT_OFF, ABANDONED, _FREE_RESCANS
 
 @cython.final
-@cython.freelist(8)
 cdef class _Fork:
     cdef Step step
     cdef Py_ssize_t position, hole_start, id_start, captures, tried
