@@ -1,8 +1,9 @@
 cdef class Event:
     pass
 
+# A class that holds only strings and C numbers is not tracked by the garbage collector.
 cdef class _Span(Event):
-    cdef object _text
+    cdef str _text
 
 cdef class Text(_Span):
     pass
@@ -20,13 +21,13 @@ cdef class Malformed(Event):
     cdef object _offset, _reason
 
 cdef class _OfCall(Event):
-    cdef object _index
+    cdef Py_ssize_t _index
 
 cdef class CallAborted(_OfCall):
     pass
 
 cdef class ArgumentsDelta(_OfCall):
-    cdef object _text
+    cdef str _text
 
 cdef class _Named(_OfCall):
     cdef object _id, _name

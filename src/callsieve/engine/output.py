@@ -28,19 +28,20 @@ class Trimmer:
             if not text:
                 return ""
             self.dropping = False
-        if text[len(text) - 1] not in " \t\r\n":
-            self.started = True
-            self.framing = False
-            return self.take() + text if self._size else text
-        end = len(text) - 1
-        while end and text[end - 1] in " \t\r\n":
+        size = len(text)
+        end = size
+        while text[end - 1] in " \t\r\n":
             end -= 1
-        if not end:
-            return self._hold(text)
+            if not end:
+                return self._hold(text)
         self.started = True
         self.framing = False
-        body = self.take() + text[:end] if self._size else text[:end]
-        return body + self._hold(text[end:])
+        if self._earlier is not None or size - end > self._limit:
+            return self.take() + text[:end] + self._hold(text[end:])
+        body = self._held + text[:end]
+        self._held = text[end:]
+        self._size = size - end
+        return body
 
     def _hold(self, blank: str) -> str:
         if len(self._held) > _SHORT_RUN:
