@@ -134,8 +134,9 @@ def vllm(format_name):
     from transformers import AutoTokenizer
     from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
     from vllm.parser import ParserManager
+    from vllm.tokenizers.hf import get_cached_tokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained(TOKENIZER)
+    tokenizer = get_cached_tokenizer(AutoTokenizer.from_pretrained(TOKENIZER))  # as its server does
     request = ChatCompletionRequest(messages=[{"role": "user", "content": "Hi"}], tools=TOOLS)
     name = {"hermes": "hermes", "qwen3-xml": "qwen3_coder"}[format_name]
     parser_class = ParserManager.get_parser(tool_parser_name=name, enable_auto_tools=True, tokenizer=tokenizer)

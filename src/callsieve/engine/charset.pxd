@@ -14,6 +14,7 @@ cdef class CharSet:
 
     @cython.locals(table=cython.p_const_uchar, index=Py_ssize_t, char=Py_UCS4, followers=str)
     cpdef Py_ssize_t find(self, str text, Py_ssize_t start, Py_ssize_t end) except -1
+    cdef bint misses(self, str text) except -1
     @cython.locals(index=Py_ssize_t, char=str)
     cdef Py_ssize_t _leap(self, str text, Py_ssize_t start, Py_ssize_t end) except -1
 

@@ -47,6 +47,11 @@ class CharSet:
                     return index
         return end
 
+    def misses(self, text: str) -> bool:
+        if _compiled:
+            return self.find(text, 0, len(text)) == len(text)
+        return self._search(text) is None
+
     def _leap(self, text: str, start: int, end: int) -> int:
         """str.find is far faster. It goes by blocks, so that a rare character is not sought to the end each time."""
         while start < end:

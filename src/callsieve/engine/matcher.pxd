@@ -26,7 +26,8 @@ cdef class Matcher:
     cdef bint _stream_arguments, _running, _at_start, _ended, _truncated
 
     cdef str _as_text(self, object chunk)
-    cdef list _feed(self, str chunk)
+    @cython.locals(piece=str)
+    cpdef list feed(self, object chunk)
     cdef list _stream(self, Machine machine, str chunk)
     cdef void _take(self, str chunk)
     cdef void _advance(self)

@@ -57,17 +57,37 @@ class Matcher:
 
     def feed(self, chunk: str) -> list[Event]:
         """Take the next piece of the output, and return the events that it makes certain."""
-        if type(chunk) is not str or self._decoder is not None:
-            return self._feed(self._as_text(chunk))
-        return self._feed(chunk)
+        piece = chunk if type(chunk) is str and self._decoder is None else self._as_text(chunk)
+        size = len(piece)
+        gate = self._gate
+        if gate is not None and size and gate.misses(piece):
+            machine = self._machine
+            if not self._running or machine is None:
+                self._position += size
+                piece = self._output.content.push(piece)
+                return [Text(piece)] if piece else []
+            if machine.step.op == STREAM:
+                return self._stream(machine, piece)
+            if machine.position + size - machine.start <= self._held:
+                self._tape.append(piece)
+                machine.position += size
+                if not self._stream_arguments:
+                    return []
+                machine.pause()
+                return self._output.take()
+        self._take(piece)
+        self._advance()
+        return self._output.take()
 
     def feed_bytes(self, chunk: bytes) -> list[Event]:
         """The same for UTF-8, which may be split inside a character. Bytes that are not UTF-8 become U+FFFD."""
         if not isinstance(chunk, (bytes, bytearray, memoryview)):
             raise UsageError(f"feed_bytes takes bytes, not {type(chunk).__name__}")
-        if self._decoder is None:
-            self._decoder = getincrementaldecoder("utf-8")("replace")
-        return self._feed(self._decoder.decode(bytes(chunk)))
+        decoder = self._decoder or getincrementaldecoder("utf-8")("replace")
+        self._decoder = None  # or feed would give up on a split character
+        events = self.feed(decoder.decode(bytes(chunk)))
+        self._decoder = decoder
+        return events
 
     def finish(self, *, truncated: bool = False) -> list[Event]:
         """End the output, and return the last events. `truncated` says that it hit a length limit."""
@@ -86,28 +106,6 @@ class Matcher:
         stub: str = "" if self._decoder is None else self._decoder.decode(b"", True)
         self._decoder = None
         return "".join([stub, chunk, ""])
-
-    def _feed(self, chunk: str) -> list[Event]:
-        size = len(chunk)
-        gate = self._gate
-        if gate is not None and size and gate.find(chunk, 0, size) == size:
-            machine = self._machine
-            if not self._running or machine is None:
-                self._position += size
-                text = self._output.content.push(chunk)
-                return [Text(text)] if text else []
-            if machine.step.op == STREAM:
-                return self._stream(machine, chunk)
-            if machine.position + size - machine.start <= self._held:
-                self._tape.append(chunk)
-                machine.position += size
-                if not self._stream_arguments:
-                    return []
-                machine.pause()
-                return self._output.take()
-        self._take(chunk)
-        self._advance()
-        return self._output.take()
 
     def _stream(self, machine: Machine, chunk: str) -> list[Event]:
         machine.position += len(chunk)

@@ -28,6 +28,10 @@ class Trimmer:
             if not text:
                 return ""
             self.dropping = False
+        if not self._size and text[-1] not in " \t\r\n":
+            self.started = True
+            self.framing = False
+            return text
         size = len(text)
         end = size
         while text[end - 1] in " \t\r\n":
