@@ -48,6 +48,7 @@ cdef class Machine:
     cdef bint _go(self, Step step) except -1
     cdef bint _literal(self, Step step, str literal, str text, Py_ssize_t index, Py_ssize_t end, Py_ssize_t base) except -1
     cdef bint _choose(self, Step step, tuple options) except -1
+    cdef bint _has_too_many_parts(self) except -1
     @cython.locals(scanner=JsonScanner)
     cdef bint _json(self, Step step, str text, Py_ssize_t index, Py_ssize_t end, Py_ssize_t base) except -1
     cdef bint _end_json(self, Step step, JsonScanner scanner, int status) except -1

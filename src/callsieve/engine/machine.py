@@ -244,11 +244,7 @@ class Machine:
         return index == end
 
     def _choose(self, step: Step, options: tuple[Step, ...]) -> bool:
-        if not options:
-            return False
-        if len(self._forks) + len(self._captures) > self._parts:  # every loop passes a choice
-            self._expected = f"at most {self._parts} parts in a match"
-            del self._forks[:]
+        if not options or self._has_too_many_parts():  # every loop passes a choice
             return False
         if len(options) > 1:
             if self._failed is not None and (step.number, self.position, self._name, self._key) in self._failed:
@@ -258,6 +254,9 @@ class Machine:
             fork.tried = 1
         self.step = options[0]
         return True
+
+    def _has_too_many_parts(self) -> bool:
+        return len(self._forks) + len(self._captures) > self._parts
 
     def _json(self, step: Step, text: str, index: int, end: int, base: int) -> bool:
         scanner = self._scanner
@@ -541,6 +540,8 @@ class Machine:
         self._expected = ""
 
     def _backtrack(self, failed: Step) -> int:
+        if failed.op == CHOICE and self._has_too_many_parts():
+            return self._abandon(failed, f"at most {self._parts} parts in a match")
         self._note_fault(failed)
         while self._forks:
             fork = self._forks.pop()
